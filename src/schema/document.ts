@@ -1,0 +1,203 @@
+import { clip, isObject, type JsonObject, pointerKey, quote } from './json.ts';
+import { type Dialect, type Keywords, RULES, type Subschema } from './keywords.ts';
+import { type Pattern, Patterns } from './patterns.ts';
+import { resolveUri } from './resolve-uri.ts';
+
+/** A schema object, with what its place in the document adds. */
+export interface Site {
+  /** Those of its keywords that count in its dialect. */
+  readonly keywords: Keywords;
+  /** The URI of the resource that it belongs to. */
+  readonly base: string;
+  readonly dialect: Dialect;
+  /** Its JSON Pointer, for messages. */
+  readonly place: string;
+  /** The target of `$ref`. */
+  ref?: Subschema;
+  /** The static target of `$dynamicRef` or `$recursiveRef`, and the anchor that may override it. */
+  dynamicRef?: { readonly target: Subschema; readonly anchor: string };
+}
+
+const DIALECT = /^https?:\/\/json-schema\.org\/(?:draft-07|draft\/(2019)-09|draft\/(2020)-12)\/schema#?$/;
+const MAX_URI_LENGTH = 2048;
+const MAX_UNTRUSTED_DEPTH = 128;
+const MAX_UNTRUSTED_SUBSCHEMAS = 20_000;
+
+/** The error for a mistake in a schema. */
+export function invalidSchema(place: string, problem: string): Error {
+  return new Error(`Invalid JSON Schema at ${clip(JSON.stringify(place).slice(1, -1), 400)}: ${problem}`);
+}
+
+/** A schema whose keywords have been checked and whose references have been resolved. */
+export class SchemaDocument {
+  readonly root: Subschema;
+  readonly sites = new Map<Keywords, Site>();
+  /** Resources and anchors, by URI. */
+  readonly #named = new Map<string, Subschema>();
+  readonly #untrusted: boolean;
+  #subschemas = 0;
+  /** By `resource#name`. A `$recursiveAnchor` has the empty name. */
+  dynamicAnchors: Map<string, Keywords> | undefined;
+  patterns: Patterns | undefined;
+  hasReferences = false;
+
+  /** Throws for a mistake in `root`, which must come from `JSON.parse`. */
+  constructor(root: unknown, untrusted: boolean) {
+    this.root = root as Subschema;
+    this.#untrusted = untrusted;
+    this.#read(root, '/', 2020, '#', 0);
+    if (!this.hasReferences) return;
+    // A pointer may lead into an unknown keyword. The sites found there join this loop.
+    for (const site of this.sites.values()) {
+      const { $ref, $dynamicRef, $recursiveRef } = site.keywords;
+      if ($ref !== undefined) site.ref = this.#resolve($ref, site);
+      const dynamic = $dynamicRef ?? $recursiveRef;
+      if (dynamic === undefined) continue;
+      site.dynamicRef = { target: this.#resolve(dynamic, site), anchor: dynamic.split('#')[1] ?? '' };
+    }
+    const finished = new Map<Site, boolean>();
+    for (const schema of this.sites.keys()) this.#refuseLoop(schema, finished);
+  }
+
+  site(schema: Keywords): Site {
+    return this.sites.get(schema) as Site;
+  }
+
+  pattern(source: string): Pattern {
+    this.patterns ??= new Patterns(this.#untrusted);
+    return this.patterns.get(source);
+  }
+
+  #read(schema: unknown, outerBase: string, outerDialect: Dialect, place: string, depth: number): void {
+    if (this.#untrusted && (depth > MAX_UNTRUSTED_DEPTH || ++this.#subschemas > MAX_UNTRUSTED_SUBSCHEMAS)) {
+      throw invalidSchema(place, `over ${MAX_UNTRUSTED_DEPTH} levels or ${MAX_UNTRUSTED_SUBSCHEMAS} subschemas`);
+    }
+    if (typeof schema === 'boolean') return;
+    if (!isObject(schema)) throw invalidSchema(place, `must be a schema, not ${quote(schema)}`);
+    if (this.sites.has(schema)) return;
+
+    const dialect = schema.$schema == null ? outerDialect : dialectOf(schema.$schema, place);
+    const all = this.#keywordsOf(schema, dialect, place);
+    // In draft-07, `$ref` overrides its siblings, though other references may still point into them.
+    const keywords: Keywords = dialect === 2018 && all.$ref !== undefined ? { $ref: all.$ref } : all;
+    const base = this.#identify(schema, keywords, outerBase, place, depth === 0);
+    this.sites.set(schema, { keywords, base, dialect, place });
+    if ((keywords.$ref ?? keywords.$dynamicRef ?? keywords.$recursiveRef) !== undefined) this.hasReferences = true;
+    if (keywords.pattern !== undefined) this.#readPattern(keywords.pattern, `${place}/pattern`);
+
+    for (const keyword in all) {
+      const holds = RULES.get(keyword)?.holds;
+      if (!holds) continue;
+      const value = schema[keyword] as JsonObject;
+      const here = `${place}/${keyword}`;
+      if (holds === 'one' || (holds === 'either' && !Array.isArray(value))) {
+        this.#read(value, base, dialect, here, depth + 1);
+        continue;
+      }
+      if (holds === 'either' && dialect === 2020) {
+        throw invalidSchema(here, 'must be a schema; for a tuple, use "prefixItems" or name draft-07 in "$schema"');
+      }
+      for (const key of Object.keys(value)) {
+        if (keyword === 'patternProperties') this.#readPattern(key, here);
+        if (keyword === 'dependencies' && Array.isArray(value[key])) continue;
+        this.#read(value[key], base, dialect, `${here}/${key}`, depth + 1);
+      }
+    }
+  }
+
+  #keywordsOf(schema: JsonObject, dialect: Dialect, place: string): Keywords {
+    const keywords: Record<string, unknown> = {};
+    for (const keyword of Object.keys(schema)) {
+      const rule = RULES.get(keyword);
+      if (!rule || dialect < (rule.since ?? 0) || dialect > (rule.until ?? dialect)) continue;
+      const value = schema[keyword];
+      if (rule.accepts(value)) keywords[keyword] = value;
+      // Some peers write `null` for a keyword that they mean to leave out.
+      else if (value !== null || !this.#untrusted) {
+        throw invalidSchema(`${place}/${keyword}`, `must be ${rule.expected}, not ${quote(value)}`);
+      }
+    }
+    return keywords;
+  }
+
+  #readPattern(source: string, place: string): void {
+    try {
+      this.pattern(source);
+    } catch (error) {
+      throw invalidSchema(place, `the pattern ${quote(source)} ${(error as Error).message}`);
+    }
+  }
+
+  /** Records the names that a schema gives itself, and returns its base URI. */
+  #identify(schema: Keywords, keywords: Keywords, outerBase: string, place: string, isRoot: boolean): string {
+    const { $id, $anchor, $dynamicAnchor, $recursiveAnchor } = keywords;
+    const [base, fragment] = $id ? locate($id, outerBase, place) : [outerBase];
+    const isResource = isRoot || base !== outerBase;
+    if (isResource) this.#name(base, schema);
+    if (fragment && fragment[0] !== '/') this.#name(`${base}#${fragment}`, schema);
+    if ($anchor) this.#name(`${base}#${$anchor}`, schema);
+    if ($dynamicAnchor) this.#name(`${base}#${$dynamicAnchor}`, schema);
+    if ($dynamicAnchor || ($recursiveAnchor && isResource)) {
+      this.dynamicAnchors ??= new Map();
+      this.dynamicAnchors.set(`${base}#${$dynamicAnchor ?? ''}`, schema);
+    }
+    return base;
+  }
+
+  // Generators repeat a named schema wherever it is used. That is a mistake only if a reference has to choose.
+  #name(uri: string, schema: Keywords): void {
+    const known = this.#named.get(uri) ?? schema;
+    this.#named.set(
+      uri,
+      known === schema || (known && JSON.stringify(known) === JSON.stringify(schema)) ? known : false,
+    );
+  }
+
+  #resolve(reference: string, from: Site): Subschema {
+    const [uri, fragment] = locate(reference, from.base, from.place);
+    const isPointer = !fragment || fragment[0] === '/';
+    let target: unknown = this.#named.get(isPointer ? uri : `${uri}#${fragment}`);
+    if (target === false) throw invalidSchema(from.place, `the $ref ${quote(reference)} names more than one schema`);
+    let parent = from;
+    for (const step of isPointer ? fragment.split('/').slice(1) : []) {
+      parent = this.sites.get(target as Keywords) ?? parent;
+      const key = pointerKey(step);
+      const found = typeof target === 'object' && target && Object.hasOwn(target, key);
+      target = found ? (target as JsonObject)[key] : undefined;
+    }
+    if (target === undefined) {
+      throw invalidSchema(from.place, `the $ref ${quote(reference)} is not in this schema, and nothing is fetched`);
+    }
+    this.#read(target, parent.base, parent.dialect, reference, 1);
+    return target as Subschema;
+  }
+
+  /** Throws if a schema comes back to itself without moving on to a property or an item. */
+  #refuseLoop(schema: unknown, finished: Map<Site, boolean>): void {
+    const site = this.sites.get(schema as Keywords);
+    if (!site || finished.get(site)) return;
+    if (finished.has(site)) throw invalidSchema(site.place, 'its $ref leads back to it without end');
+    finished.set(site, false);
+    const { allOf, anyOf, oneOf, not, if: condition } = site.keywords;
+    for (const next of [site.ref, allOf, anyOf, oneOf, not, condition].flat()) this.#refuseLoop(next, finished);
+    finished.set(site, true);
+  }
+}
+
+function dialectOf(uri: unknown, place: string): Dialect {
+  const match = typeof uri === 'string' && DIALECT.exec(uri);
+  if (match) return Number(match[1] ?? match[2] ?? 2018) as Dialect;
+  throw invalidSchema(`${place}/$schema`, `the dialect ${quote(uri)} is not 2020-12, 2019-09 or draft-07`);
+}
+
+/** The resource that a reference names, and its decoded fragment. */
+function locate(reference: string, base: string, place: string): [string, string] {
+  const [path = '', ...fragment] = reference.split('#');
+  const uri = resolveUri(path, base);
+  if (uri.length > MAX_URI_LENGTH) throw invalidSchema(place, `a URI is over ${MAX_URI_LENGTH} characters long`);
+  try {
+    return [uri, decodeURIComponent(fragment.join('#'))];
+  } catch {
+    throw invalidSchema(place, `${quote(reference)} has a malformed percent-escape`);
+  }
+}

@@ -1,0 +1,73 @@
+import type { Infer, InferInput, JsonSchema, SchemaIssue, StandardSchema } from '../protocol/schema.ts';
+import { pointerKey, quote } from './json.ts';
+
+interface AjvError {
+  readonly instancePath: string;
+  readonly keyword: string;
+  readonly params: { readonly [name: string]: unknown };
+  readonly message?: string | undefined;
+}
+
+/** A synchronous function that Ajv generated, for instance as standalone code. */
+export interface PrecompiledValidate {
+  (value: unknown): boolean;
+  readonly errors?: readonly AjvError[] | null | undefined;
+}
+
+const MAX_ISSUES = 10;
+
+/**
+ * Pairs a JSON Schema with the function that Ajv generated from it ahead of time, so that no validator is needed.
+ *
+ * @example server.tool({ name: 'echo', inputSchema: precompiled(schema, validate) }, handler)
+ */
+export function precompiled<const S extends JsonSchema>(
+  schema: S,
+  validate: PrecompiledValidate,
+): StandardSchema<Infer<S>> {
+  // The promise that such a function returns would pass for "valid".
+  if ('$async' in validate) throw new TypeError('precompiled() needs a synchronous function: remove "$async"');
+  const standard: StandardSchema<Infer<S>>['~standard'] = {
+    version: 1,
+    vendor: 'mcp-keel',
+    validate(value) {
+      if (validate(value)) return { value: value as Infer<S> };
+      const issues = validate.errors?.slice(0, MAX_ISSUES).map((error) => toIssue(error, value));
+      return { issues: issues?.length ? issues : [{ path: [], message: 'must match the schema' }] };
+    },
+    jsonSchema: { input: () => schema, output: () => schema },
+  };
+  return { '~standard': standard };
+}
+
+/** Adds the JSON Schema that peers are shown to a schema whose library lacks Standard JSON Schema. */
+export function withJsonSchema<S extends StandardSchema>(
+  schema: S,
+  jsonSchema: JsonSchema,
+): StandardSchema<InferInput<S>, Infer<S>> {
+  const standard = schema['~standard'] as StandardSchema<InferInput<S>, Infer<S>>['~standard'];
+  return {
+    '~standard': {
+      version: 1,
+      vendor: standard.vendor,
+      validate: (value) => standard.validate(value),
+      jsonSchema: { input: () => jsonSchema, output: () => jsonSchema },
+    },
+  };
+}
+
+function toIssue({ instancePath, keyword, params, message }: AjvError, value: unknown): SchemaIssue {
+  let parent = value;
+  const path = instancePath
+    .split('/')
+    .slice(1)
+    .map((step) => {
+      const key = Array.isArray(parent) ? Number(step) : pointerKey(step);
+      parent = (parent as Record<string, unknown> | undefined)?.[key];
+      return key;
+    });
+  const unexpected = params.additionalProperty ?? params.unevaluatedProperty;
+  if (unexpected !== undefined) return { path, message: `must not have the property ${quote(unexpected)}` };
+  if (keyword === 'required') return { path, message: `must have the property ${quote(params.missingProperty)}` };
+  return { path, message: message ?? `must satisfy "${keyword}"` };
+}
