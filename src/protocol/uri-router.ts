@@ -62,12 +62,13 @@ export class UriRouter<T> {
     const pieces = template.split(/(\{.*?\}|[^ -~]+)/);
     while (pieces.at(-1) === '') pieces.splice(-2);
     let branch = this.#root;
+    let inQuery = false;
     for (const [index, piece] of pieces.entries()) {
+      inQuery ||= piece.includes('?');
       if (index % 2 === 0) {
         branch = grow(branch, piece);
         continue;
       }
-      const inQuery = pieces.slice(0, index).join().includes('?');
       const gap = inQuery || /^\{[+#/?&]/.test(piece) ? 'wide' : 'narrow';
       branch = branch[gap] ??= { label: '' };
     }

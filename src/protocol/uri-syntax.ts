@@ -61,5 +61,5 @@ export function encodeReserved(text: string): string {
 
 /** Applies a `:n` modifier, which counts code points. */
 export function truncate(text: string, maxLength: number | undefined): string {
-  return maxLength ? [...text].slice(0, maxLength).join('') : text;
+  return maxLength ? [...text.slice(0, 2 * maxLength)].slice(0, maxLength).join('') : text;
 }

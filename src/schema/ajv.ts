@@ -1,10 +1,10 @@
 import type { SchemaDocument } from './document.ts';
 import type { Keywords, Subschema } from './keywords.ts';
-import { toRegExp } from './patterns.ts';
+import { BUDGETS, Run } from './run.ts';
 
 const MAX_SUBSCHEMAS = 300;
 const BOUNDS = /^(minimum|maximum|exclusiveM(in|ax)imum)$/;
-const COPIED = /^(type|pattern|required|(min|max)(Length|Items))$/;
+const COPIED = /^(type|pattern|(min|max)(Length|Items))$/;
 const DROPPED = /^(\$(schema|id|anchor|defs|ref)|definitions)$/;
 
 /**
@@ -17,6 +17,11 @@ export async function compileWithAjv(document: SchemaDocument): Promise<((value:
     // Throws where code generation is forbidden, before Ajv is loaded in vain.
     new Function('');
     const { Ajv } = (await import('ajv')).default;
+    // Ajv tells patterns apart by their `toString`.
+    const regExp = (source: string) => {
+      const matches = document.pattern(source);
+      return { test: (text: string) => matches(text, new Run(text, BUDGETS.trusted)), toString: () => source };
+    };
     // An instance keeps all that it compiles, so each schema gets its own.
     return new Ajv({
       meta: false,
@@ -26,7 +31,7 @@ export async function compileWithAjv(document: SchemaDocument): Promise<((value:
       ownProperties: true,
       messages: false,
       logger: false,
-      code: { regExp: Object.assign((source: string) => toRegExp(source), { code: 'toRegExp' }) },
+      code: { regExp: Object.assign(regExp, { code: 'regExp' }) },
     }).compile(schema);
   } catch {
     return undefined; // The evaluator carries on, with the same verdicts.
@@ -39,7 +44,7 @@ function translate(document: SchemaDocument): Subschema {
   const insist = (condition: unknown) => {
     if (!condition) throw new Error('Left to the evaluator');
   };
-  const isPlainName = (name: string) => !(name in Object.prototype);
+  const isPlainName = (name: string) => name !== '' && !(name in Object.prototype);
   const isPrimitive = (value: unknown) => typeof value !== 'object' || value === null;
 
   function rewrite(schema: Subschema): Subschema {
@@ -59,7 +64,8 @@ function translate(document: SchemaDocument): Subschema {
       else if (keyword === 'additionalProperties' || keyword === 'propertyNames') result[keyword] = rewrite(value);
       else if (keyword === 'items' && !Array.isArray(value)) result[keyword] = rewrite(value);
       else {
-        if (keyword === 'const') insist(isPrimitive(value));
+        if (keyword === 'required') insist(value.every(isPlainName));
+        else if (keyword === 'const') insist(isPrimitive(value));
         else if (keyword === 'enum') insist(value.length < 200 && value.every(isPrimitive));
         // Without a `type`, Ajv lets `Infinity` pass any bound.
         else insist(BOUNDS.test(keyword) ? keywords.type : COPIED.test(keyword));

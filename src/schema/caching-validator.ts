@@ -3,7 +3,7 @@ import { invalidSchema, SchemaDocument } from './document.ts';
 
 const MAX_UNTRUSTED_LENGTH = 2 ** 20;
 /** Characters of schema text in each of the cache's two generations. */
-const GENERATION_SIZE = 2 ** 18;
+const GENERATION_SIZE = 2 ** 19;
 const ENTRY_SIZE = 200;
 
 /**

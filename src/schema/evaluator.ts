@@ -3,25 +3,22 @@ import { arrayTests, type Build, objectTests } from './collection-tests.ts';
 import type { SchemaDocument, Site } from './document.ts';
 import { clip, isObject, quote } from './json.ts';
 import type { Keywords, Subschema } from './keywords.ts';
-import { type Budget, every, type Issue, Run, type Seen, type Test } from './run.ts';
+import { BUDGETS, every, type Issue, Run, type Seen, type Test } from './run.ts';
 import { numberTests, stringTests, valueTests } from './scalar-tests.ts';
-
-const UNTRUSTED: Budget = { base: 1e6, perCharacter: 16, most: 5e7 };
-const RECURSIVE: Budget = { base: 2e7, perCharacter: 32, most: Infinity };
-/** Without references, a trusted schema does a fixed amount of work for each part of a value. */
-const UNLIMITED: Budget = { base: Infinity, perCharacter: 0, most: Infinity };
 
 /** Checks that end sooner than this are not worth the bookkeeping of remembering verdicts. */
 const STEPS_BEFORE_REMEMBERING = 10_000;
 
 /** Turns a document into a tree of closures. No code is generated. */
 export function evaluator(document: SchemaDocument, untrusted: boolean): SchemaCheck {
-  const budget = untrusted ? UNTRUSTED : document.hasReferences ? RECURSIVE : UNLIMITED;
-  const test = builder(document)(document.root);
+  const kind = untrusted ? 'untrusted' : document.hasReferences || document.patterns ? 'trusted' : 'unlimited';
+  const budget = BUDGETS[kind];
+  let test: Test | undefined;
   return (value) => {
     const run = new Run(value, budget);
     let issues: Issue[] | undefined;
     try {
+      test ??= builder(document)(document.root);
       if (test(value, run)) return undefined;
       run.issues = issues = [];
       run.steps = 0;
@@ -141,8 +138,13 @@ function logicTests(keywords: Keywords, build: Build): Test[] {
   if (keywords.oneOf) tests.push(unionTest(keywords.oneOf.map(build), true));
   if (keywords.not !== undefined) {
     const test = build(keywords.not);
-    const message = `must not match ${quote(keywords.not)}`;
-    tests.push((value, run) => !run.attempt(test, value) || run.fail(message));
+    let message: string | undefined;
+    tests.push((value, run) => {
+      if (!run.attempt(test, value)) return true;
+      if (run.done) return false;
+      message ??= `must not match ${quote(keywords.not)}`;
+      return run.fail(message);
+    });
   }
   if (keywords.if !== undefined) {
     const condition = build(keywords.if);
@@ -168,7 +170,10 @@ function unionTest(alternatives: readonly Test[], exclusive: boolean): Test {
       const issues: Issue[] = [];
       run.attempt(test, value, undefined, issues);
       const { path = [], message = '' } = issues[0] ?? {};
-      const place = path.slice(run.path.length).join('.');
+      const place = path
+        .slice(run.path.length)
+        .map((key) => clip(String(key)))
+        .join('.');
       return place ? `${quote(place)} ${message}` : message;
     });
     if (alternatives.length > reasons.length) reasons.push('must match another alternative');

@@ -19,17 +19,27 @@ const TOKEN = /\((?:\?(?:[:=!]|<[=!]|<[^>]*>)?)?|\[(?:\\.|[^\\\]])*\]|\\(?:[pPu]
 const SURROGATE_PAIR = /\\u[dD][89abAB]..\\u[dD][c-fC-F]../.source;
 const QUANTIFIER = /(?:([*+?])|\{(\d+)(,?)(\d*)\})\??/y;
 
+const MAX_GROUP_DEPTH = 64;
+/** The most steps for each character, and the longest source, of a pattern that is left to the built-in engine. */
+const MAX_NATIVE_COST = 8;
+const MAX_NATIVE_LENGTH = 200;
+
 let turns = 0;
 
 /**
  * Compiles a valid regular expression into a matcher that follows all alternatives at once, so that it never
- * backtracks. The built-in engine is asked only about single characters. `grow` is told of each state, and may throw.
+ * backtracks. The built-in engine is asked only about single characters, and about patterns as plain as `^[a-z]+$`.
+ * `grow` is told of each state, and may throw.
  */
-export function linearPattern(source: string, flags: string, grow: (size: number) => void): Pattern {
+export function linearPattern(source: string, regex: RegExp, grow: (size: number) => void): Pattern {
+  const { flags } = regex;
   const unicode = flags === 'u';
   const tokens = new RegExp(unicode ? `${SURROGATE_PAIR}|${TOKEN}` : TOKEN, `sy${flags}`);
   const readers = new Map<string, State['reads']>();
   let at = 0;
+  let depth = 0;
+  // A bound on the steps of a backtracking search, for each character of a text. It is 0 until there is a choice.
+  let nativeCost = source[0] === '^' && source.length <= MAX_NATIVE_LENGTH ? 0 : Infinity;
 
   const state = (next?: State, other?: State, reads?: State['reads'], asserts?: State['asserts']): State => {
     grow(1);
@@ -51,6 +61,7 @@ export function linearPattern(source: string, flags: string, grow: (size: number
     let sequence: Fragment[] = [];
     const options = [sequence];
     for (let token = take(tokens)?.[0]; token && token !== ')'; token = take(tokens)?.[0]) {
+      if (token === '|' || token[0] === '(') nativeCost = Infinity;
       if (token !== '|') sequence.push(repeated(atom(token)));
       else {
         sequence = [];
@@ -77,7 +88,9 @@ export function linearPattern(source: string, flags: string, grow: (size: number
       return assertion((text, i) => (isWord(text.charAt(i - 1)) !== isWord(text.charAt(i))) === (token === '\\b'));
     }
     if (token[0] === '(') {
+      if (++depth > MAX_GROUP_DEPTH) grow(Infinity);
       const body = alternatives();
+      depth--;
       const [, behind, sign] = /^\(\?(<?)([=!])$/.exec(token) ?? [];
       if (!sign) return body;
       const start = body(state(), !!behind);
@@ -92,9 +105,10 @@ export function linearPattern(source: string, flags: string, grow: (size: number
 
   function repeated(body: Fragment): Fragment {
     const [quantifier, sign, from, comma, to] = take(QUANTIFIER) ?? [];
+    const min = quantifier ? Number(from ?? sign === '+') : 1;
+    const max = !quantifier || sign === '?' ? 1 : sign || (comma && !to) ? Infinity : Number(to || from);
+    nativeCost = nativeCost === 0 ? Number(max > min) : nativeCost * (max - min + 1) + max;
     if (!quantifier) return body;
-    const min = Number(from ?? sign === '+');
-    const max = sign === '?' ? 1 : sign || (comma && !to) ? Infinity : Number(to || from);
     return (next, backwards) => {
       grow(1);
       let start = next;
@@ -107,7 +121,14 @@ export function linearPattern(source: string, flags: string, grow: (size: number
     };
   }
 
-  let start = alternatives()(state(), false);
+  const whole = alternatives();
+  if (nativeCost <= MAX_NATIVE_COST) {
+    return (text, run) => {
+      run.spend(10 + ((text.length * (nativeCost + 1)) >>> 3));
+      return regex.test(text);
+    };
+  }
+  let start = whole(state(), false);
   if (source[0] !== '^' || !start.asserts) {
     // A match may begin anywhere.
     start = state(start);

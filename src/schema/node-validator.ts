@@ -19,7 +19,11 @@ function tiered(document: SchemaDocument, untrusted: boolean): SchemaCheck {
   let checks = 0;
   let accepts: ((value: unknown) => boolean) | undefined;
   return (value) => {
-    if (accepts) return accepts(value) ? undefined : evaluate(value);
+    try {
+      if (accepts?.(value)) return undefined;
+    } catch {
+      // A pattern gave up. The evaluator will say so.
+    }
     if (++checks === CHECKS_BEFORE_AJV) {
       compileWithAjv(document).then((compiled) => {
         accepts = compiled;

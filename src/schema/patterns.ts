@@ -4,9 +4,9 @@ import type { Run } from './run.ts';
 /** Whether a regular expression matches anywhere in a text. */
 export type Pattern = (text: string, run: Run) => boolean;
 
-const MAX_UNTRUSTED_SIZE = 100_000;
+const MAX_SIZE = 100_000;
 
-/** The regular expressions of one schema. Those of a peer never run on the backtracking engine. */
+/** The regular expressions of one schema. Neither a pattern nor a text can make them backtrack without bound. */
 export class Patterns {
   /** Roughly how much memory and time they took: a unit for each character and each state. */
   size = 0;
@@ -25,17 +25,25 @@ export class Patterns {
   }
 
   #compile(source: string): Pattern {
-    if (!this.#untrusted) {
-      const regex = toRegExp(source);
-      return (text) => regex.test(text);
-    }
     const grow = (size: number) => {
       this.size += size;
-      if (this.size > MAX_UNTRUSTED_SIZE) throw new Error('is too large to be checked safely');
+      if (this.size > MAX_SIZE) throw new Error('is too large to be checked safely');
     };
-    // Merely parsing a Unicode property is costly.
-    grow(source.length + 500 * (source.split(/\\p/i).length - 1));
-    return linearPattern(source, toRegExp(source).flags, grow);
+    if (this.#untrusted) {
+      // Merely parsing a Unicode property is costly.
+      grow(source.length + 500 * (source.split(/\\p/i).length - 1));
+      return linearPattern(source, toRegExp(source), grow);
+    }
+    const regex = toRegExp(source);
+    let pattern: Pattern | undefined;
+    return (text, run) => {
+      try {
+        pattern ??= linearPattern(source, regex, grow);
+      } catch {
+        pattern = (each) => regex.test(each); // A backreference, say: its author answers for it.
+      }
+      return pattern(text, run);
+    };
   }
 }
 
@@ -43,7 +51,7 @@ export class Patterns {
  * Patterns are Unicode-aware. Many in use are valid only without that flag, for an escape such as `\_`, and are read
  * that way, unless they escape a letter: `\A` or `\Z` from another language would silently stand for the letter.
  */
-export function toRegExp(source: string): RegExp {
+function toRegExp(source: string): RegExp {
   for (const flags of /\\(?![bBdDfnrsStvwW]|x[\da-fA-F]{2}|u[\da-fA-F]{4})[a-zA-Z]/.test(source) ? ['u'] : ['u', '']) {
     try {
       return new RegExp(source, flags);

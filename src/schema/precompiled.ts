@@ -1,5 +1,6 @@
 import type { Infer, InferInput, JsonSchema, SchemaIssue, StandardSchema } from '../protocol/schema.ts';
 import { pointerKey, quote } from './json.ts';
+import { MAX_ISSUES } from './run.ts';
 
 interface AjvError {
   readonly instancePath: string;
@@ -13,8 +14,6 @@ export interface PrecompiledValidate {
   (value: unknown): boolean;
   readonly errors?: readonly AjvError[] | null | undefined;
 }
-
-const MAX_ISSUES = 10;
 
 /**
  * Pairs a JSON Schema with the function that Ajv generated from it ahead of time, so that no validator is needed.

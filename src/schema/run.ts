@@ -14,12 +14,21 @@ export interface Budget {
   readonly most: number;
 }
 
+/** The budget for each kind of schema. */
+export const BUDGETS = {
+  untrusted: { base: 1e6, perCharacter: 16, most: 5e7 },
+  trusted: { base: 2e7, perCharacter: 32, most: Infinity },
+  /** Without references or patterns, a schema does a fixed amount of work for each part of a value. */
+  unlimited: { base: Infinity, perCharacter: 0, most: Infinity },
+} satisfies Record<string, Budget>;
+
 /** An issue whose path holds plain keys. */
 export interface Issue extends SchemaIssue {
   readonly path: readonly (string | number)[];
 }
 
-const MAX_ISSUES = 10;
+/** The most issues that one check reports. */
+export const MAX_ISSUES = 10;
 
 /** The state of one check. It first seeks only a verdict; for a value that fails, it runs again with `issues` set. */
 export class Run {

@@ -1,0 +1,322 @@
+import { execFile } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { runInNewContext } from 'node:vm';
+import { Ajv } from 'ajv';
+import { build } from 'esbuild';
+import fc from 'fast-check';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { z } from 'zod';
+import { compileWithAjv } from '../src/schema/ajv.ts';
+import { SchemaDocument } from '../src/schema/document.ts';
+import { nodeValidator } from '../src/schema/node-validator.ts';
+import { portableValidator } from '../src/schema/portable-validator.ts';
+import { precompiled, withJsonSchema } from '../src/schema/precompiled.ts';
+
+const DRAFT_7 = 'http://json-schema.org/draft-07/schema#';
+const GAVE_UP = [{ path: [], message: expect.stringContaining('could not be checked safely') }];
+const nest = (levels, wrap, core) => Array.from({ length: levels }).reduce((inner) => wrap(inner), core);
+const untrusted = (schema) => nodeValidator.compile(schema, { untrusted: true });
+
+describe.each([
+  ['node', nodeValidator],
+  ['portable', portableValidator],
+])('the %s validator', (_, { compile }) => {
+  test('names the place and the property in each issue', () => {
+    const check = compile({
+      properties: {
+        'a/b': { items: { type: ['string', 'null'] } },
+        size: { anyOf: [{ minimum: 1 }, { type: 'null' }] },
+        shape: { oneOf: [{ properties: { kind: { const: 'dot' } } }, { required: ['side'] }] },
+      },
+      required: ['text'],
+      additionalProperties: false,
+    });
+    expect(check({ 'a/b': ['x', 1], size: 0, shape: { kind: 'box' }, extra: 1 })).toEqual([
+      { path: [], message: 'must have the property "text"' },
+      { path: ['a/b', 1], message: 'must be a string or null' },
+      { path: ['size'], message: 'must be at least 1, or must be null' },
+      { path: ['shape'], message: '"kind" must be "dot", or must have the property "side"' },
+      { path: [], message: 'must not have the property "extra"' },
+    ]);
+  });
+
+  test.each([
+    [{ $schema: 'http://json-schema.org/draft-04/schema#' }, '#/$schema: the dialect'],
+    [{ properties: { a: { $ref: '#/$defs/gone' } } }, '#/properties/a: the $ref "#/$defs/gone"'],
+    [{ $ref: '#/constructor' }, '#: the $ref'],
+    [{ $ref: 'https://example.com/a.json' }, 'nothing is fetched'],
+    [{ $ref: '#/%' }, 'malformed percent-escape'],
+    [{ $ref: 'a', $defs: { x: { $id: 'a' }, y: { $id: 'a', type: 'null' } } }, 'more than one schema'],
+    [{ allOf: [{ $ref: '#' }] }, 'without end'],
+    [{ items: { pattern: '(' } }, '#/items/pattern: the pattern "("'],
+    [{ patternProperties: { '\\Aa': {} } }, '#/patternProperties: the pattern'],
+    [{ properties: { a: { type: 'text' } } }, '#/properties/a/type: must be one or more of string'],
+    [{ properties: { a: 'string' } }, '#/properties/a: must be a schema'],
+    [{ required: true }, '#/required: must be an array of strings'],
+    [{ minLength: -1 }, '#/minLength'],
+    [{ items: [{}] }, 'use "prefixItems"'],
+    [undefined, '#: must be a schema'],
+  ])('refuses %j at once', (schema, message) => expect(() => compile(schema)).toThrow(message));
+
+  test('ignores formats and unknown keywords, and changes nothing', () => {
+    const a = { type: 'string', format: 'email', default: 'x', nullable: true, 'x-other': { type: 7 } };
+    const check = compile({ $async: true, properties: { a } });
+    expect(check(Object.freeze({}))).toBeUndefined();
+    expect(check({ a: 'no address' })).toBeUndefined();
+    expect(check({ a: null })).toHaveLength(1);
+  });
+
+  test('reads values as JSON would write them', () => {
+    expect(compile({ multipleOf: 0.01 })(19.99)).toBeUndefined();
+    expect(compile({ multipleOf: 0.01 })(19.999)).toHaveLength(1);
+    expect(compile({ additionalProperties: false })({ a: undefined })).toBeUndefined();
+    expect(compile({ required: ['a'] })({ a: undefined })).toHaveLength(1);
+    expect(compile({ type: 'number' })(Number.NaN)).toHaveLength(1);
+  });
+
+  test('follows a pointer into any part of the schema, and keeps each $id to its own schema', () => {
+    const typed = (type) => compile({ $id: 'urn:same', $ref: 'urn:same#/parts/a', parts: { a: { type } } });
+    const [text, number] = [typed('string'), typed('number')];
+    expect([text('a'), number(1), text(1)?.length]).toEqual([undefined, undefined, 1]);
+    expect(() => compile({ $ref: 'urn:same' })).toThrow('not in this schema');
+    expect(compile({ $schema: DRAFT_7, items: [{ type: 'string' }] })([1])).toHaveLength(1);
+  });
+
+  test.each(['__proto__', 'constructor', 'toString'])('treats %s as any other name', (name) => {
+    const check = compile({ properties: { [name]: { type: 'string' } }, required: [name] });
+    expect(check({ [name]: 'a' })).toBeUndefined();
+    expect(check({ [name]: 1 })).toEqual([{ path: [name], message: 'must be a string' }]);
+    expect(check({})).toEqual([{ path: [], message: `must have the property "${name}"` }]);
+    expect(compile({ additionalProperties: false })({ [name]: 1 })).toHaveLength(1);
+  });
+
+  test('shares a check between equal schemas, and is deaf to later changes', () => {
+    const schema = { type: 'string', title: 'shared' };
+    const check = compile(schema);
+    expect(compile({ ...schema })).toBe(check);
+    expect(compile(schema, { untrusted: true })).not.toBe(check);
+    schema.type = 'number';
+    expect([check('a'), compile(schema)(1)]).toEqual([undefined, undefined]);
+  });
+});
+
+describe('a hostile value', () => {
+  const { compile } = nodeValidator;
+
+  test('cannot make uniqueItems quadratic', () => {
+    const items = Array.from({ length: 50_000 }, (_, id) => ({ id, a: 1 }));
+    expect(compile({ uniqueItems: true })([...items, { a: 1, id: 7 }])?.[0].message).toContain('items 7 and 50000');
+  });
+
+  test('gets few issues, and short ones', () => {
+    expect(compile({ items: { type: 'string' } })(new Array(200_000).fill(0))).toHaveLength(10);
+    expect(compile({ additionalProperties: false })({ ['k'.repeat(1e5)]: 1 })?.[0].message.length).toBeLessThan(300);
+  });
+
+  test('cannot make recursive alternatives exponential', () => {
+    const kind = (name) => ({ properties: { child: { $ref: '#' }, kind: { const: name } } });
+    for (const closed of [{}, { unevaluatedProperties: false }]) {
+      const check = compile({ oneOf: [kind('a'), kind('b')], ...closed });
+      const tree = (leaf) => nest(100, (child) => ({ child, kind: 'b' }), { kind: leaf });
+      expect(check(tree('a'))).toBeUndefined();
+      expect(check(tree('c'))?.[0].message).toContain('must');
+    }
+  });
+
+  test('is checked to the depth that a message may have, and refused when the stack would run out', () => {
+    const check = compile({ anyOf: [{ type: 'null' }, { type: 'object', properties: { a: { $ref: '#' } } }] });
+    expect(check(nest(512, (a) => ({ a }), null))).toBeUndefined();
+    expect(check(nest(50_000, (a) => ({ a }), null))).toEqual(GAVE_UP);
+  });
+
+  test('cannot make a trusted pattern backtrack', () => {
+    expect(compile({ pattern: '^(a+)+$' })(`${'a'.repeat(10_000)}!`)?.[0].message).toContain('must match the pattern');
+    expect(compile({ pattern: '^(a|b)\\1$' })('bb')).toBeUndefined();
+  });
+});
+
+describe('an untrusted schema', () => {
+  test.each([
+    ['long', { description: 'a'.repeat(2 ** 20) }, 'characters long'],
+    ['deep', nest(200, (items) => ({ items }), {}), '128 levels'],
+    ['deeper than the stack', nest(50_000, (items) => ({ items }), {}), 'nested too deeply'],
+    ['wide', { allOf: new Array(20_001).fill(true) }, '20000 subschemas'],
+    ['a backreference', { pattern: '(a*)\\1' }, 'cannot be checked safely'],
+    ['nested counts', { pattern: '(((){999}){999}){999}' }, 'too large'],
+    ['nested groups', { pattern: '('.repeat(99) + ')'.repeat(99) }, 'too large'],
+  ])('is refused when it is %s', (_, schema, message) => expect(() => untrusted(schema)).toThrow(message));
+
+  test('gives up on exponential references, even under "not"', () => {
+    const twice = (level) => ({ allOf: [{ $ref: `#/$defs/${level + 1}` }, { $ref: `#/$defs/${level + 1}` }] });
+    const $defs = { ...Array.from({ length: 60 }, (_, level) => twice(level)), 60: true };
+    expect(untrusted({ $defs, $ref: '#/$defs/0' })('a')).toEqual(GAVE_UP);
+    expect(untrusted({ $defs, not: { $ref: '#/$defs/0' } })('a')).toEqual(GAVE_UP);
+  });
+
+  test('has backtracking patterns enforced', () => {
+    const text = 'a'.repeat(5000);
+    expect(untrusted({ pattern: '^(a+)+$' })(text)).toBeUndefined();
+    expect(untrusted({ pattern: '^a*a*a*a*a*a*$' })(`${text}!`)?.[0].message).toContain('must match the pattern');
+    expect(untrusted({ patternProperties: { '(a|a)*b': false } })({ [text]: 1 })).toBeUndefined();
+    expect(untrusted({ pattern: '^((?=(?:(?=.*$).)*$).)*$' })(text)).toEqual(GAVE_UP);
+  });
+
+  test('may hold the patterns that libraries write, and null for an absent keyword', () => {
+    const good = {
+      email: 'a.b@example.com',
+      id: '123e4567-e89b-42d3-a456-426614174000',
+      at: '2024-02-29T10:00:00Z',
+      ip: '::1',
+    };
+    const check = untrusted(
+      z.toJSONSchema(z.object({ email: z.email(), id: z.uuid(), at: z.iso.datetime(), ip: z.ipv6() })),
+    );
+    expect(check(good)).toBeUndefined();
+    expect(check({ email: 'a..b@example.com', id: '1', at: '2023-02-29T10:00:00Z', ip: ':::' })).toHaveLength(4);
+    expect(untrusted({ required: null, pattern: '^[\\w-.]+\\_$' })('a-b._')).toBeUndefined();
+    expect(untrusted({ pattern: '^[A-Za-z0-9+/]*={0,2}$' })('QUJD'.repeat(1e6))).toBeUndefined();
+  });
+
+  test('matches patterns as the built-in engine does', () => {
+    const quantifier = fc.constantFrom('', '', '', '*', '+', '?', '*?', '{2}', '{0,2}', '{1,}');
+    const atom = fc.constantFrom(...'ab.😀', '[ab]', '[^a]', '[\\]|(]', '\\w', '\\x61', '\\p{L}', '\\ud83d\\ude00');
+    const { pattern } = fc.letrec((tie) => ({
+      part: fc.oneof(
+        { maxDepth: 3 },
+        fc.tuple(atom, quantifier),
+        fc.tuple(fc.constantFrom('^', '$', '|', '\\b')),
+        fc.tuple(fc.constantFrom('(', '(?:'), tie('pattern'), fc.constant(')'), quantifier),
+        fc.tuple(fc.constantFrom('(?=', '(?!', '(?<=', '(?<!'), tie('pattern'), fc.constant(')')),
+      ),
+      pattern: fc.array(tie('part'), { minLength: 1, maxLength: 3 }).map((parts) => parts.flat().join('')),
+    }));
+    const texts = fc.array(fc.string({ unit: fc.constantFrom(...'aab ]\n😀'), maxLength: 5 }), { minLength: 8 });
+    const agrees = (source, all) => {
+      // V8 also tries an empty match inside a surrogate pair, unless it is told where to start.
+      const regex = new RegExp(`^[^]*?(?:${source})`, 'u');
+      return all.every((text) => !untrusted({ pattern: source })(text) === regex.test(text));
+    };
+    fc.assert(fc.property(pattern, texts, agrees), { seed: 262, numRuns: 1000 });
+  });
+});
+
+test('Ajv and the evaluator agree on whatever Ajv is given', async () => {
+  const name = fc.constantFrom('a', 'b', 'a', 'b', '', 'toString');
+  const scalar = fc.constantFrom(null, true, 0, 1, 1.5, '', 'a', 'ab', '😀');
+  const type = fc.constantFrom('string', 'number', 'integer', 'object', 'array', 'null', ['string', 'integer']);
+  const { schema, value } = fc.letrec((tie) => {
+    const inner = fc.oneof({ maxDepth: 2 }, fc.oneof(fc.boolean(), fc.record({ type })), tie('schema'));
+    const list = fc.array(inner, { minLength: 1, maxLength: 2 });
+    const keywords = {
+      ...{ type, const: scalar, enum: fc.array(scalar), minimum: fc.nat(1), maxLength: fc.nat(1), minItems: fc.nat(2) },
+      ...{ pattern: fc.constantFrom('^a', 'b|^$'), required: fc.array(name, { maxLength: 2 }), items: inner },
+      ...{ properties: fc.dictionary(name, inner, { maxKeys: 2 }), additionalProperties: inner, propertyNames: inner },
+      ...{ anyOf: list, oneOf: list, allOf: list },
+    };
+    const entry = fc.oneof(...Object.entries(keywords).map(([key, each]) => fc.tuple(fc.constant(key), each)));
+    const few = { maxLength: 2, maxKeys: 2 };
+    return {
+      schema: fc.array(entry, { minLength: 1, maxLength: 3 }).map(Object.fromEntries),
+      value: fc.oneof({ maxDepth: 2 }, scalar, fc.array(tie('value'), few), fc.dictionary(name, tie('value'), few)),
+    };
+  });
+  let handed = 0;
+  const agrees = async (each, values) => {
+    const accepts = await compileWithAjv(new SchemaDocument(JSON.parse(JSON.stringify(each)), false));
+    if (accepts) handed++;
+    return !accepts || values.every((data) => accepts(data) === !portableValidator.compile(each)(data));
+  };
+  await fc.assert(fc.asyncProperty(schema, fc.array(value, { minLength: 20 }), agrees), { seed: 2020, numRuns: 300 });
+  expect(handed).toBeGreaterThan(100);
+});
+
+describe('in a bundle', () => {
+  const resolveDir = fileURLToPath(new URL('../src/schema', import.meta.url));
+
+  async function runBundled(code, format, ...flags) {
+    const folder = mkdtempSync(join(tmpdir(), 'keel-schema-'));
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    const outfile = join(folder, format === 'esm' ? 'main.mjs' : 'main.cjs');
+    const contents = `import { nodeValidator } from './node-validator.ts'; ${code}`;
+    await build({ stdin: { contents, resolveDir }, bundle: true, platform: 'node', format, outfile });
+    const { stdout, stderr } = await promisify(execFile)(process.execPath, [...flags, outfile], { cwd: folder });
+    expect(stderr).toBe('');
+    return JSON.parse(stdout);
+  }
+
+  // Code that Ajv generated shows as "eval" in the stack of a getter.
+  const steadyUse = `
+    const check = nodeValidator.compile({ properties: { a: { type: 'string', pattern: '^x' }, b: { pattern: '^y' } } });
+    const usesAjv = () => { let stack; check({ get a() { stack ??= new Error().stack; return 'x'; } }); return stack.includes('eval'); };
+    const pause = () => new Promise((resolve) => setTimeout(resolve));
+    (async () => {
+      usesAjv();
+      await pause();
+      const early = usesAjv();
+      for (let count = 0; count < 500; count++) check({});
+      await pause();
+      console.log(JSON.stringify({ early, late: usesAjv(), issues: check({ a: 'x', b: 'x' }) }));
+    })();`;
+  const issues = [{ path: ['b'], message: 'must match the pattern "^y"' }];
+
+  test.each(['esm', 'cjs'])('a schema in steady use moves to Ajv (%s)', async (format) => {
+    expect(await runBundled(steadyUse, format)).toEqual({ early: false, late: true, issues });
+  });
+
+  test('checks go on where code generation is forbidden', async () => {
+    const result = await runBundled(steadyUse, 'esm', '--disallow-code-generation-from-strings');
+    expect(result).toEqual({ early: false, late: false, issues });
+  });
+
+  test('the heap stays flat under changing schemas', async () => {
+    const code = `
+      let count = 0;
+      const heapAfter = (total) => {
+        for (; count < total; count++) nodeValidator.compile({ $id: 'urn:' + count, properties: { a: { const: count } } })({ a: 1 });
+        gc();
+        return process.memoryUsage().heapUsed;
+      };
+      console.log(-heapAfter(8000) + heapAfter(32000));`;
+    expect(await runBundled(code, 'esm', '--expose-gc')).toBeLessThan(10e6);
+  });
+
+  test('the portable validator needs no package, no global and no code generation', async () => {
+    const contents = `import { portableValidator } from './portable-validator.ts';
+      const schema = { $id: 'https://example.com/a/b', $ref: '../c', $defs: { c: { $id: '/c', pattern: 'a|b' } } };
+      report(portableValidator.compile(schema, { untrusted: true })('c')[0].message);`;
+    const { outputFiles, metafile } = await build({
+      ...{ stdin: { contents, resolveDir }, bundle: true, platform: 'neutral', format: 'iife' },
+      ...{ write: false, metafile: true },
+    });
+    expect(Object.keys(metafile.inputs).filter((path) => path.includes('node_modules'))).toEqual([]);
+    const reported = [];
+    const globals = { report: (message) => reported.push(message), console: undefined };
+    runInNewContext(outputFiles[0].text, globals, { contextCodeGeneration: { strings: false } });
+    expect(reported).toEqual(['must match the pattern "a|b"']);
+    expect(Object.keys(globals)).toEqual(['report', 'console']);
+  });
+});
+
+describe('Standard Schema adapters', () => {
+  test('precompiled reports the errors of an Ajv function in our form', () => {
+    const item = { type: 'object', required: ['id'], additionalProperties: false };
+    const schema = { type: 'object', properties: { 'a/b': { type: 'array', items: item } } };
+    const standard = precompiled(schema, new Ajv({ allErrors: true, strict: false }).compile(schema))['~standard'];
+    expect(standard.jsonSchema?.input({ target: 'draft-2020-12' })).toBe(schema);
+    expect(standard.validate({})).toEqual({ value: {} });
+    const value = { 'a/b': [{ extra: 1 }] };
+    expect(standard.validate(value)).toEqual({ issues: portableValidator.compile(schema)(value) });
+    expect(() => precompiled({}, new Ajv().compile({ $async: true }))).toThrow('synchronous');
+  });
+
+  test('withJsonSchema keeps the checks and transforms of the library', () => {
+    const standard = withJsonSchema(z.string().trim(), { type: 'string', title: 'Mine' })['~standard'];
+    expect(standard.validate(' a ')).toEqual({ value: 'a' });
+    expect(standard.validate(1)).toHaveProperty('issues');
+    expect(standard.jsonSchema?.output({ target: 'draft-07' })).toEqual({ type: 'string', title: 'Mine' });
+  });
+});
