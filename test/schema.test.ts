@@ -133,6 +133,10 @@ describe('a hostile value', () => {
     expect(check(nest(50_000, (a) => ({ a }), null))).toEqual(GAVE_UP);
   });
 
+  test('may be too long for the built-in engine', () => {
+    expect(compile({ pattern: '^.*$' })('€'.repeat(1e7))).toBeUndefined();
+  });
+
   test('cannot make a trusted pattern backtrack', () => {
     expect(compile({ pattern: '^(a+)+$' })(`${'a'.repeat(10_000)}!`)?.[0].message).toContain('must match the pattern');
     expect(compile({ pattern: '^(a|b)\\1$' })('bb')).toBeUndefined();

@@ -122,19 +122,28 @@ export function linearPattern(source: string, regex: RegExp, grow: (size: number
   }
 
   const whole = alternatives();
-  if (nativeCost <= MAX_NATIVE_COST) {
-    return (text, run) => {
-      run.spend(10 + ((text.length * (nativeCost + 1)) >>> 3));
+  function automaton(): Pattern {
+    let start = whole(state(), false);
+    if (source[0] !== '^' || !start.asserts) {
+      // A match may begin anywhere.
+      start = state(start);
+      start.other = state(start, undefined, () => true);
+    }
+    return (text, run) => search(start, text, 0, 1, unicode, run);
+  }
+  if (nativeCost > MAX_NATIVE_COST) return automaton();
+
+  let fallback: Pattern | undefined;
+  return (text, run) => {
+    run.spend(10 + ((text.length * (nativeCost + 1)) >>> 3));
+    try {
       return regex.test(text);
-    };
-  }
-  let start = whole(state(), false);
-  if (source[0] !== '^' || !start.asserts) {
-    // A match may begin anywhere.
-    start = state(start);
-    start.other = state(start, undefined, () => true);
-  }
-  return (text, run) => search(start, text, 0, 1, unicode, run);
+    } catch {
+      // The engine's own stack overflows on millions of characters.
+      fallback ??= automaton();
+      return fallback(text, run);
+    }
+  };
 }
 
 /** Tests one character, and remembers the answers for ASCII. */
