@@ -3,7 +3,7 @@ import { build } from 'esbuild';
 
 const entries = {
   index: 'src/index.ts',
-  'index.node': 'src/index.node.ts',
+  'index.edge': 'src/index.edge.ts',
   core: 'src/core.ts',
   web: 'src/web/index.ts',
   node: 'src/node/index.ts',

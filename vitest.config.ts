@@ -5,7 +5,7 @@ const source = (path: string) => fileURLToPath(new URL(`./src/${path}`, import.m
 
 // Tests import the package by name. In process that is the source; child processes get the build.
 const alias = [
-  { find: /^mcp-keel$/, replacement: source('index.node.ts') },
+  { find: /^mcp-keel$/, replacement: source('index.ts') },
   { find: /^mcp-keel\/core$/, replacement: source('core.ts') },
   { find: /^mcp-keel\/(.+)$/, replacement: source('$1/index.ts') },
 ];
@@ -15,14 +15,25 @@ const heavySuites = ['spec', 'interop', 'conformance', 'runtimes', 'package', 'o
 
 const project = (name: string, include: string, exclude: string[], testTimeout: number) => ({
   resolve: { alias },
-  test: { name, include: [include], exclude: ['**/node_modules/**', ...exclude], testTimeout, hookTimeout: testTimeout },
+  test: {
+    name,
+    include: [include],
+    exclude: ['**/node_modules/**', ...exclude],
+    testTimeout,
+    hookTimeout: testTimeout,
+  },
 });
 
 export default defineConfig({
   test: {
     maxWorkers: 2,
     projects: [
-      project('unit', 'test/**/*.test.ts', heavySuites.map((suite) => `test/${suite}/**`), 20_000),
+      project(
+        'unit',
+        'test/**/*.test.ts',
+        heavySuites.map((suite) => `test/${suite}/**`),
+        20_000,
+      ),
       ...heavySuites.map((suite) => project(suite, `test/${suite}/**/*.test.ts`, [], 120_000)),
     ],
   },

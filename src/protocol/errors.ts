@@ -23,14 +23,7 @@ export const ErrorCode = {
 
 /** What went wrong, in the terms that a caller acts on. */
 export type ErrorKind =
-  | 'not-negotiated'
-  | 'protocol'
-  | 'connection'
-  | 'timeout'
-  | 'cancelled'
-  | 'limit'
-  | 'auth'
-  | 'policy';
+  'not-negotiated' | 'protocol' | 'connection' | 'timeout' | 'cancelled' | 'limit' | 'auth' | 'policy';
 
 /** What became of the request. Only `not-sent` proves that it did not run. */
 export type Outcome = 'not-sent' | 'answered' | 'unknown';

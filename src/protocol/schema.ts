@@ -20,8 +20,7 @@ export interface SchemaValidator {
 }
 
 export type Verdict<Value> =
-  | { readonly value: Value; readonly issues?: undefined }
-  | { readonly issues: readonly SchemaIssue[] };
+  { readonly value: Value; readonly issues?: undefined } | { readonly issues: readonly SchemaIssue[] };
 
 type JsonSchemaConverter = (options: { readonly target: string }) => Record<string, unknown>;
 

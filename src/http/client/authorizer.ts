@@ -18,6 +18,8 @@ export interface Challenge extends AuthorizedRequest {
   header(name: string): string | undefined;
   /** What `headers` gave for the refused request. */
   readonly sent: Readonly<Record<string, string>>;
+  /** Aborts when the connection is closed, so that a sign-in which nobody waits for ends. */
+  readonly signal: AbortSignal;
   /** How often this request has been challenged, from 1. */
   readonly attempt: number;
   /** True for traffic that no caller waits for, such as the optional GET stream. It must not start a sign-in. */

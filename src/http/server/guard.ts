@@ -1,6 +1,7 @@
 import type { MaybePromise } from '../../engine/maybe.ts';
 import type { JsonObject } from '../../jsonrpc/messages.ts';
 import type { Caller } from '../../protocol/caller.ts';
+import type { Settings } from '../../server/settings.ts';
 
 /** The head of an HTTP request, the same under every adapter. */
 export interface HttpRequest<Native = unknown> {
@@ -26,6 +27,14 @@ export interface Guard {
   route?(request: HttpRequest): HttpAnswer | undefined;
   /** Runs before the body is read. Returns the caller, or the refusal, which has a `status`. */
   authenticate(request: HttpRequest): MaybePromise<Caller | HttpAnswer>;
-  /** Runs for each JSON-RPC request before it is dispatched. Returns a refusal, or nothing. */
-  authorize?(caller: Caller, method: string, params: JsonObject | undefined): HttpAnswer | undefined;
+  /**
+   * Runs for each JSON-RPC request before it is dispatched, with the settings of the tool, prompt or resource that
+   * it addresses. Returns a refusal, or nothing. A guard that has this method is the one to enforce `settings.scopes`.
+   */
+  authorize?(
+    caller: Caller,
+    method: string,
+    params: JsonObject | undefined,
+    settings: Settings | undefined,
+  ): HttpAnswer | undefined;
 }

@@ -1,0 +1,306 @@
+import { compose, type Handler, type Middleware } from '../engine/dispatcher.ts';
+import { Environment } from '../engine/environment.ts';
+import type { Limits } from '../engine/limits.ts';
+import { noop } from '../engine/maybe.ts';
+import type { JsonObject } from '../jsonrpc/messages.ts';
+import { quote } from '../jsonrpc/text.ts';
+import type { McpError } from '../protocol/errors.ts';
+import { gate, notNegotiated, undeclared } from '../protocol/gate.ts';
+import { CALL_TOOL, DISCOVER, listChangedMethod, type Method, READ_RESOURCE } from '../protocol/methods.ts';
+import { describeNegotiation, type Negotiation } from '../protocol/negotiation.ts';
+import type * as Wire from '../protocol/types/index.ts';
+import { Budget } from './budget.ts';
+import type { Connection } from './connection.ts';
+import { type ClientCall, ClientDispatcher } from './dispatcher.ts';
+import type { CallOptions, ClientOptions, ClientRequest } from './options.ts';
+import { allPages } from './pages.ts';
+import { malformedResult } from './questions.ts';
+import { Session } from './session.ts';
+import type { Change, Subscription } from './subscription.ts';
+import type { Receiver, Transport } from './transport.ts';
+
+/** Wraps each request of a client, input rounds and all. */
+export type ClientMiddleware = Middleware<ClientRequest, Promise<JsonObject>>;
+
+/** How a list is fetched. */
+export interface ListOptions extends CallOptions {
+  /** `one` gives a single page, with its `nextCursor`. So does passing a `cursor`. */
+  pages?: 'all' | 'one' | undefined;
+}
+
+/** A client's end of a channel of your own. */
+export type ClientLink = Pick<Receiver, 'refuse' | 'abort'> & { receive(text: string): void };
+
+const NO_OPTIONS: CallOptions = {};
+
+/**
+ * Talks to one server, whichever revision that speaks. `connect` of `mcp-keel/node` and `mcp-keel/web` makes one.
+ *
+ * @example
+ * const client = new Client({ name: 'app', version: '1.0.0' });
+ * const link = client.attach((text) => socket.send(text));
+ * socket.onmessage = (event) => link.receive(event.data);
+ * await client.connect();
+ */
+export class Client {
+  readonly info: Wire.Implementation;
+  readonly #options: ClientOptions;
+  readonly #dispatcher: ClientDispatcher;
+  readonly #middleware: ClientMiddleware[] = [];
+  #chain: ((request: ClientRequest) => Promise<JsonObject>) | undefined;
+  #attached: Transport | undefined;
+  #session: Session | undefined;
+
+  constructor(info: Wire.Implementation, options: ClientOptions = {}) {
+    if (typeof info?.name !== 'string' || typeof info.version !== 'string') {
+      throw new TypeError('A client needs a name and a version');
+    }
+    this.info = info;
+    this.#options = options;
+    this.#dispatcher = new ClientDispatcher(new Environment(options), options);
+    for (const method of options.methods ?? []) this.declare(method);
+  }
+
+  /** The revision, what each side declared, and which methods follow from that. */
+  get negotiation(): Negotiation {
+    return describeNegotiation(this.#latest('negotiation').terms, this.#dispatcher.methods);
+  }
+
+  /** What the server says about how to use it. */
+  get instructions(): string | undefined {
+    return this.#latest('instructions').instructions;
+  }
+
+  /** Whether a connection is up right now. If not, the next request opens one, where the transport can. */
+  get connected(): boolean {
+    return this.#session?.connector.current !== undefined;
+  }
+
+  get limits(): Limits {
+    return this.#dispatcher.env.limits;
+  }
+
+  /** Gives the client a channel of your own. Then call {@link connect} with no transport. */
+  attach(send: (text: string) => void): ClientLink {
+    let receiver: Receiver | undefined;
+    this.#attached = {
+      open(opened) {
+        receiver = opened;
+        return { send: (text) => send(text), close: noop };
+      },
+    };
+    return {
+      receive: (text) => receiver?.receive(text),
+      refuse: (message) => receiver?.refuse(message),
+      abort: (reason) => receiver?.abort(reason),
+    };
+  }
+
+  /** Finds out what the server speaks, and settles the terms with it. If that fails, nothing is left open. */
+  async connect(transport: Transport | undefined = this.#attached): Promise<this> {
+    if (!transport) throw new TypeError('connect needs a transport, or a call of attach before it');
+    if (this.#session) throw new TypeError('A client connects once. Make another for another server');
+    const session = new Session(this.#dispatcher, transport, this.info, this.#options);
+    this.#session = session;
+    try {
+      await session.connector.open();
+    } catch (error) {
+      await session.close();
+      this.#session = undefined;
+      throw error;
+    }
+    return this;
+  }
+
+  /** Stops taking requests, lets those in flight finish within `limits.shutdownGrace`, and frees everything. */
+  async close(): Promise<void> {
+    await this.#session?.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  listTools(params?: Wire.PageParams, options?: ListOptions): Promise<Wire.ListToolsResult> {
+    return this.#list('tools/list', params, options);
+  }
+
+  /** A tool's own failure is a result with `isError`, not an exception: see `toolFailure`. */
+  callTool(params: Wire.CallToolParams, options?: CallOptions): Promise<Wire.CallToolResult> {
+    return this.#complete(CALL_TOOL, params, options);
+  }
+
+  listPrompts(params?: Wire.PageParams, options?: ListOptions): Promise<Wire.ListPromptsResult> {
+    return this.#list('prompts/list', params, options);
+  }
+
+  getPrompt(params: Wire.GetPromptParams, options?: CallOptions): Promise<Wire.GetPromptResult> {
+    return this.#complete('prompts/get', params, options);
+  }
+
+  listResources(params?: Wire.PageParams, options?: ListOptions): Promise<Wire.ListResourcesResult> {
+    return this.#list('resources/list', params, options);
+  }
+
+  listResourceTemplates(params?: Wire.PageParams, options?: ListOptions): Promise<Wire.ListResourceTemplatesResult> {
+    return this.#list('resources/templates/list', params, options);
+  }
+
+  readResource(params: Wire.ReadResourceParams, options?: CallOptions): Promise<Wire.ReadResourceResult> {
+    return this.#complete(READ_RESOURCE, params, options);
+  }
+
+  async complete(params: Wire.CompleteParams, options?: CallOptions): Promise<Wire.CompleteResult> {
+    const result = await this.#complete<Partial<Wire.CompleteResult>>('completion/complete', params, options);
+    return { ...result, completion: { ...result.completion, values: result.completion?.values ?? [] } };
+  }
+
+  /** Resolves if the server answers. Where the revision has no `ping`, `server/discover` stands in for it. */
+  async ping(options?: CallOptions): Promise<void> {
+    const { handshake } = this.#latest('ping').terms.revision;
+    await this.request(handshake ? 'ping' : DISCOVER, undefined, { ...options, cache: false });
+  }
+
+  /** Sets the least severe level that `onLog` gets. It holds across reconnects. */
+  async setLogLevel(level: Wire.LogLevel): Promise<void> {
+    const method = 'logging/setLevel';
+    const connection = await this.#open(method);
+    const { terms } = connection;
+    if (!terms.serverCapabilities.logging) throw notNegotiated(method, undeclared('server', ['logging']), terms);
+    const session = this.#session as Session;
+    session.logLevel = level;
+    await session.applyLogLevel(connection);
+  }
+
+  /**
+   * Subscribes to changes, in either era.
+   *
+   * @example await client.listen({ toolsListChanged: true }, () => refresh());
+   */
+  async listen(filter: Wire.SubscriptionFilter, onChange: (change: Change) => void): Promise<Subscription> {
+    this.#latest('subscriptions/listen');
+    return (this.#session as Session).subscriptions.open(filter, onChange);
+  }
+
+  /** Tells the server that `listRoots` now gives something else. Newer revisions need no telling: they ask each time. */
+  async rootsChanged(): Promise<void> {
+    const method = listChangedMethod('roots');
+    if (this.#latest(method).terms.revision.handshake) await this.notify(method);
+  }
+
+  /** Sends any request, and gives its result whole. A method that the engine does not know is the server's to judge. */
+  request<Params = JsonObject, Result = JsonObject>(
+    method: string | Method<Params, Result>,
+    params?: Params,
+    options: CallOptions = NO_OPTIONS,
+  ): Promise<Result> {
+    const request = { method: this.#nameOf(method), params: params as JsonObject | undefined, options };
+    return (this.#chain ? this.#throughMiddleware(request) : this.#run(request)) as Promise<Result>;
+  }
+
+  /** Sends any notification. */
+  async notify<Params = JsonObject>(method: string | Method<Params, unknown>, params?: Params): Promise<void> {
+    const name = this.#nameOf(method);
+    const connection = await this.#open(name);
+    const row = this.#dispatcher.methods.get(name);
+    const refusal = row && gate(row, 'client', connection.terms);
+    if (refusal) throw notNegotiated(name, refusal, connection.terms);
+    connection.notify(name, params as JsonObject | undefined);
+  }
+
+  /** Serves a request or notification from the server. The name `*` catches all that have no handler. */
+  handle<Params = JsonObject, Result = JsonObject>(
+    method: string | Method<Params, Result>,
+    // biome-ignore lint/suspicious/noConfusingVoidType: nothing stands for an empty result
+    handler: Handler<ClientCall, Params, Result | void>,
+  ): void {
+    if (typeof method !== 'string') this.declare(method);
+    this.#dispatcher.handle(method, handler as Handler<ClientCall>);
+  }
+
+  /** Puts a method into the negotiation matrix, and declares its extension. With a handshake, do it before connecting. */
+  declare(method: Method<unknown, unknown>): void {
+    const dispatcher = this.#dispatcher;
+    dispatcher.methods.set(method.method, method);
+    const [name, key] = method.client ?? [];
+    if (!name) return;
+    const before = dispatcher.capabilities[name] as JsonObject | undefined;
+    dispatcher.capabilities = { ...dispatcher.capabilities, [name]: { ...(key && { [key]: {} }), ...before } };
+    this.#session?.redeclare();
+  }
+
+  /** Wraps every request that the client makes for you. The first one added is the outermost. */
+  use(middleware: ClientMiddleware): void {
+    this.#middleware.push(middleware);
+    this.#chain = compose(this.#middleware, (request) => this.#run(request));
+  }
+
+  /** Wraps every request and notification from the server, and every question. */
+  useIncoming(middleware: Middleware<ClientCall>): void {
+    this.#dispatcher.use(middleware);
+  }
+
+  /**
+   * For layers whose questions come some other way than in a call's result. Returns a function that has the callbacks
+   * answer one round of them. All its rounds share one budget.
+   */
+  answerer(method: string, options: CallOptions = NO_OPTIONS): (inputRequests: unknown) => Promise<JsonObject> {
+    this.#latest(method);
+    const { requester } = this.#session as Session;
+    const { limits, runtime } = this.#dispatcher.env;
+    const budget = new Budget(limits);
+    return (inputRequests) =>
+      requester.answer(inputRequests, { method, params: undefined, options }, budget, runtime.now());
+  }
+
+  #nameOf(method: string | Method<unknown, unknown>): string {
+    if (typeof method === 'string') return method;
+    if (this.#dispatcher.methods.get(method.method) !== method) this.declare(method);
+    return method.method;
+  }
+
+  #latest(method: string): Connection {
+    const connection = this.#session?.connector.latest;
+    if (!connection) throw notConnected(method);
+    return connection;
+  }
+
+  #open(method: string): Promise<Connection> {
+    this.#latest(method);
+    return (this.#session as Session).connector.open();
+  }
+
+  #run(request: ClientRequest): Promise<JsonObject> {
+    const session = this.#session;
+    return session?.connector.latest ? session.requester.run(request) : Promise.reject(notConnected(request.method));
+  }
+
+  async #throughMiddleware(request: ClientRequest): Promise<JsonObject> {
+    return (this.#chain as (request: ClientRequest) => Promise<JsonObject>)(request);
+  }
+
+  /** A helper promises the final result, so one of another type, which no middleware has resolved, is an error. */
+  #complete<Result>(method: string, params: JsonObject | undefined, options: CallOptions | undefined): Promise<Result> {
+    return this.request(method, params, options).then((result) => {
+      const { resultType } = result;
+      if (resultType == null || resultType === 'complete') return result as Result;
+      if (resultType === 'input_required' && options?.input === 'manual') return result as Result;
+      throw malformedResult(method, `the resultType ${quote(resultType)} is not negotiated`, result);
+    });
+  }
+
+  #list<Result>(
+    method: string,
+    params: Wire.PageParams | undefined,
+    options: ListOptions | undefined,
+  ): Promise<Result> {
+    if (options?.pages === 'one' || params?.cursor != null) return this.#complete(method, params, options);
+    const fetchPage = (page?: JsonObject) =>
+      this.#complete<JsonObject>(method, page ? { ...params, ...page } : params, options);
+    return allPages(method, fetchPage, this.limits, () => this.#session?.cache.clear()) as Promise<Result>;
+  }
+}
+
+function notConnected(method: string): McpError {
+  return notNegotiated(method, { reason: 'the client has not connected yet' });
+}

@@ -1,0 +1,163 @@
+import type { Environment } from '../engine/environment.ts';
+import { connectionError } from '../engine/link.ts';
+import { noop } from '../engine/maybe.ts';
+import { isMcpError, type McpError, withOutcome } from '../protocol/errors.ts';
+import type { Revision } from '../protocol/revisions.ts';
+import { Connection, type ConnectionOwner } from './connection.ts';
+import { detect, initialize, type Proposal, proposedTerms } from './handshake.ts';
+import type { Transport } from './transport.ts';
+
+const FIRST_DELAY = 100;
+const LONGEST_DELAY = 30_000;
+/** A connection that lasts this long clears the record of those before it. */
+const STABLE_AFTER = 10_000;
+
+/** How long to wait after some failures in a row. The first costs nothing. */
+export function backOff(failures: number): number {
+  if (failures <= 1) return 0;
+  // Jitter keeps many clients from coming back at the same moment.
+  return Math.min(FIRST_DELAY * 2 ** (failures - 2), LONGEST_DELAY) * (0.75 + Math.random() / 4);
+}
+
+/** Keeps a client connected: opens a connection when one is needed, backs off after failures, and closes them all. */
+export class Connector {
+  /** The connection that takes requests, while there is one. */
+  current: Connection | undefined;
+  /** The last connection that was ready. */
+  latest: Connection | undefined;
+  readonly transport: Transport;
+  readonly #env: Environment;
+  readonly #owner: ConnectionOwner;
+  readonly #propose: () => Proposal;
+  readonly #prepare: (connection: Connection) => Promise<void>;
+  readonly #all = new Set<Connection>();
+  #opening: Promise<Connection> | undefined;
+  /** Why there will be no further connection. */
+  #finalError: McpError | undefined;
+  #failures = 0;
+  #openedAt = 0;
+  #lostAt = 0;
+  #interrupt = noop;
+
+  /** `prepare` runs on each new connection, before any request of the user's. */
+  constructor(
+    owner: ConnectionOwner,
+    transport: Transport,
+    propose: () => Proposal,
+    prepare: (connection: Connection) => Promise<void>,
+  ) {
+    this.#env = owner.dispatcher.env;
+    this.#owner = owner;
+    this.transport = transport;
+    this.#propose = propose;
+    this.#prepare = prepare;
+  }
+
+  get isFinished(): boolean {
+    return this.#finalError !== undefined;
+  }
+
+  /** All callers that wait share one attempt. */
+  open(): Promise<Connection> {
+    if (this.current) return Promise.resolve(this.current);
+    this.#opening ??= this.#open().finally(() => {
+      this.#opening = undefined;
+    });
+    return this.#opening;
+  }
+
+  lost(connection: Connection, reason: McpError | undefined): void {
+    if (!this.transport.reopens) this.#finalError ??= reason;
+    if (connection !== this.current) return;
+    this.current = undefined;
+    this.#recordFailure();
+  }
+
+  async close(): Promise<void> {
+    this.#finalError ??= connectionError('The client is closed');
+    this.current = undefined;
+    this.#interrupt();
+    const closing = [...this.#all].map((connection) => {
+      if (connection === this.latest) connection.close();
+      else connection.abort(this.#finalError);
+      return connection.released;
+    });
+    await Promise.all(closing);
+    await this.transport.close?.();
+    this.#env.deadlines.release();
+  }
+
+  #recordFailure(): void {
+    this.#lostAt = this.#env.runtime.now();
+    this.#failures = this.#lostAt - this.#openedAt > STABLE_AFTER && this.#openedAt > 0 ? 1 : this.#failures + 1;
+    this.#openedAt = 0;
+  }
+
+  async #open(): Promise<Connection> {
+    const { runtime, deadlines } = this.#env;
+    const delay = this.#lostAt + backOff(this.#failures) - runtime.now();
+    if (this.#failures > 1 && delay > 0 && !this.#finalError) {
+      deadlines.requireTimer('Reconnecting');
+      await new Promise<void>((resolve) => {
+        const cancel = deadlines.after(delay, resolve);
+        this.#interrupt = () => resolve(cancel());
+      });
+    }
+    try {
+      const connection = await this.#negotiate();
+      this.#openedAt = runtime.now();
+      this.latest = connection;
+      // It may have ended in the meantime. Then its requests fail with the real cause, and the next gets a new one.
+      if (connection.isOpen && !this.#finalError) this.current = connection;
+      else this.#recordFailure();
+      return connection;
+    } catch (error) {
+      this.#recordFailure();
+      throw error;
+    }
+  }
+
+  async #negotiate(): Promise<Connection> {
+    const proposal = this.#propose();
+    const { revisions } = proposal;
+    const canFallBack = revisions.some((revision) => revision.handshake);
+    const handshake = (connection: Connection) => initialize(connection, proposal);
+    if (revisions[0]?.handshake) return this.#attempt(proposal, handshake);
+    // What the last connection found out is tried first, and forgotten if the server says that it no longer holds.
+    if (this.latest?.terms.revision.handshake) {
+      try {
+        return await this.#attempt(proposal, handshake);
+      } catch (error) {
+        if (!isMcpError(error) || (error.kind !== 'protocol' && error.kind !== 'not-negotiated')) throw error;
+      }
+    }
+    const patience = this.transport.answersAll ? Infinity : this.#env.limits.probeTimeout;
+    try {
+      return await this.#attempt(proposal, (connection) => detect(connection, proposal, patience));
+    } catch (error) {
+      // Some old servers exit on a request that they do not know.
+      const diedOfProbe = isMcpError(error) && error.kind === 'connection' && error.outcome === 'unknown';
+      if (!diedOfProbe || !canFallBack || this.transport.answersAll || this.#finalError) throw error;
+      return this.#attempt(proposal, handshake);
+    }
+  }
+
+  async #attempt(proposal: Proposal, negotiate: (connection: Connection) => Promise<void>): Promise<Connection> {
+    if (this.#finalError) throw withOutcome(this.#finalError, 'not-sent');
+    const connection = new Connection(
+      this.#owner,
+      this.transport,
+      proposedTerms(proposal, proposal.revisions[0] as Revision),
+    );
+    this.#all.add(connection);
+    connection.released.then(() => this.#all.delete(connection));
+    try {
+      await negotiate(connection);
+      await this.#prepare(connection);
+      return connection;
+    } catch (error) {
+      connection.abort(isMcpError(error) ? error : undefined);
+      throw error;
+    }
+  }
+}

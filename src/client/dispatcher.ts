@@ -1,0 +1,101 @@
+import { Call, type Incoming } from '../engine/call.ts';
+import { Dispatcher } from '../engine/dispatcher.ts';
+import type { Environment } from '../engine/environment.ts';
+import { andThen, type MaybePromise } from '../engine/maybe.ts';
+import type { Reply } from '../engine/reply.ts';
+import { invalidParams, METHOD_NOT_FOUND } from '../jsonrpc/errors.ts';
+import { type ErrorObject, isObject, type JsonObject } from '../jsonrpc/messages.ts';
+import { MISSING_CAPABILITY } from '../protocol/errors.ts';
+import { notNegotiated, type Terms } from '../protocol/gate.ts';
+import { ELICIT, LIST_ROOTS, LOG, SAMPLE } from '../protocol/methods.ts';
+import { answerFault, formFields, gateQuestion } from '../protocol/questions.ts';
+import { shapeBlock, shapeContents } from '../protocol/shape.ts';
+import type { ClientCapabilities, ElicitResult, LogMessage, SampleParams } from '../protocol/types/index.ts';
+import type { ClientOptions } from './options.ts';
+
+/** One request or notification from the server, as a client's callback sees it. */
+export class ClientCall extends Call {
+  /** The `context` option of the request that this belongs to, where that is certain. */
+  readonly context: unknown;
+  /** @internal */ onRelease: (() => void) | undefined;
+
+  /** @internal */
+  constructor(host: ClientDispatcher, message: Incoming, terms: Terms, reply: Reply, context: unknown) {
+    super(host, message, terms, reply);
+    this.context = context;
+  }
+
+  override errorFor(exception: unknown): ErrorObject {
+    const error = super.errorFor(exception);
+    // To a server, what a client has not declared is a method that it lacks.
+    return error.code === MISSING_CAPABILITY ? { ...error, code: METHOD_NOT_FOUND } : error;
+  }
+}
+
+/** The client's side of dispatch: its callbacks as handlers, and the capabilities that follow from them. */
+export class ClientDispatcher extends Dispatcher<ClientCall> {
+  capabilities: ClientCapabilities;
+
+  constructor(env: Environment, options: ClientOptions) {
+    super(env, 'server');
+    const { elicitForm, elicitUrl, sampleWithTools, sample = sampleWithTools, listRoots, onLog } = options;
+    const declared: ClientCapabilities = {};
+    this.handle('ping', () => ({}));
+    if (onLog) this.handle(LOG, (params, call) => onLog(params as LogMessage, call));
+    if (elicitForm || elicitUrl) {
+      declared.elicitation = { ...(elicitForm && { form: {} }), ...(elicitUrl && { url: {} }) };
+      this.#answer(ELICIT, (params, call) => {
+        const isUrl = params.mode === 'url';
+        const isSound = isUrl ? typeof params.url === 'string' : isObject(params.requestedSchema);
+        if (!isSound || typeof params.message !== 'string') {
+          throw invalidParams(`A question needs a message and a ${isUrl ? 'url' : 'requestedSchema'}`);
+        }
+        if (isUrl) return elicitUrl?.(params as never, call);
+        return andThen(elicitForm?.(params as never, call), (answer) => withDefaults(answer, params));
+      });
+    }
+    if (sample) {
+      declared.sampling = sampleWithTools ? { tools: {} } : {};
+      this.#answer(SAMPLE, (params, call) => {
+        if (!Array.isArray(params.messages)) throw invalidParams('"messages" must be an array');
+        return (sampleWithTools && params.tools ? sampleWithTools : sample)(params as SampleParams, call);
+      });
+    }
+    if (listRoots) {
+      declared.roots = { listChanged: true };
+      this.#answer(LIST_ROOTS, (_, call) => andThen(listRoots(call), (roots) => ({ roots })));
+    }
+    this.capabilities = { ...declared, ...options.capabilities };
+  }
+
+  protected encodeResult({ method, terms: { revision } }: ClientCall, value: unknown): string {
+    let result = (value ?? {}) as JsonObject;
+    if (method === LIST_ROOTS) result = shapeContents(result, revision, 'roots');
+    if (method === SAMPLE && !revision.richInput) {
+      const [block, ...more] = [result.content].flat() as JsonObject[];
+      if (!block || more.length > 0)
+        throw new TypeError(`In revision ${revision.id}, sampling gives one content block`);
+      result = { ...result, content: shapeBlock(block, revision) };
+    }
+    return JSON.stringify(result);
+  }
+
+  #answer(method: string, callback: (params: JsonObject, call: ClientCall) => MaybePromise<unknown>): void {
+    this.handle(method, (params, call) => {
+      const refusal = gateQuestion(call, call.terms);
+      if (refusal) throw invalidParams(notNegotiated(method, refusal, call.terms).message);
+      return andThen(callback(params, call), (answer) => {
+        const fault = answerFault(method, answer);
+        if (fault) throw new TypeError(`The callback's answer to ${method} is malformed: ${fault}`);
+        return answer;
+      });
+    });
+  }
+}
+
+function withDefaults(answer: ElicitResult | undefined, params: JsonObject): unknown {
+  if (answer?.action !== 'accept') return answer;
+  const defaults = formFields(params).map(([name, field]) => [name, field.default]);
+  const entries = [...defaults, ...Object.entries(answer.content ?? {})].filter(([, value]) => value != null);
+  return { ...answer, content: Object.fromEntries(entries) };
+}

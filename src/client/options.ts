@@ -1,0 +1,65 @@
+import type { EngineOptions } from '../engine/environment.ts';
+import type { MaybePromise } from '../engine/maybe.ts';
+import type { RequestOptions } from '../engine/outgoing.ts';
+import type { JsonObject } from '../jsonrpc/messages.ts';
+import type { Method } from '../protocol/methods.ts';
+import type {
+  ClientCapabilities,
+  ElicitFormParams,
+  ElicitResult,
+  ElicitUrlParams,
+  LogLevel,
+  LogMessage,
+  Root,
+  SampleParams,
+  SampleResult,
+} from '../protocol/types/index.ts';
+import type { ClientCall } from './dispatcher.ts';
+
+/** How a client answers a server's questions, in every revision. Each one that is given declares its capability. */
+export interface InputCallbacks {
+  /** Fields that an accepted form leaves out get their defaults. */
+  elicitForm?(params: ElicitFormParams, call: ClientCall): MaybePromise<ElicitResult>;
+  /** Show the whole URL, and open it only with the user's consent. */
+  elicitUrl?(params: ElicitUrlParams, call: ClientCall): MaybePromise<ElicitResult>;
+  sample?(params: SampleParams, call: ClientCall): MaybePromise<SampleResult>;
+  /** In place of `sample`, for a model that can use tools. */
+  sampleWithTools?(params: SampleParams, call: ClientCall): MaybePromise<SampleResult>;
+  listRoots?(call: ClientCall): MaybePromise<readonly Root[]>;
+}
+
+export interface ClientOptions extends EngineOptions, InputCallbacks {
+  /** Added to those that follow from the callbacks and methods. */
+  capabilities?: ClientCapabilities;
+  /** Methods of your own, to be gated, shown in the matrix, and declared where they belong to an extension. */
+  methods?: readonly Method<unknown, unknown>[];
+  /** Gets the server's log messages. */
+  onLog?(message: LogMessage, call: ClientCall): void;
+  /** The least severe level to ask for. With `onLog`, the default is `info`. */
+  logLevel?: LogLevel;
+  /** Gets each line from the server that is not a message, such as a banner on stdout. */
+  onNoise?(line: string): void;
+}
+
+/** How one request of a client is run. */
+export interface CallOptions extends RequestOptions {
+  /** Extra HTTP headers. A request that has any neither reads nor fills the cache. */
+  headers?: Readonly<Record<string, string>> | undefined;
+  /** `false` asks the server even if a fresh result is cached. */
+  cache?: boolean | undefined;
+  /** Reaches callbacks as `call.context`, where the server's question or log message is known to be for this request. */
+  context?: unknown;
+  /** In place of the client's, in revisions where each request states its own. */
+  capabilities?: ClientCapabilities | undefined;
+  /** In place of the client's, in revisions where each request states its own. */
+  logLevel?: LogLevel | undefined;
+  /** `manual` gives an `input_required` result to the caller instead of the callbacks, as a proxy needs. */
+  input?: 'manual' | undefined;
+}
+
+/** A request on its way out, as middleware sees it. */
+export interface ClientRequest {
+  readonly method: string;
+  readonly params: JsonObject | undefined;
+  readonly options: CallOptions;
+}

@@ -1,0 +1,194 @@
+import { onAbort } from '../engine/abort.ts';
+import { cancelledError } from '../engine/outgoing.ts';
+import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
+import { HEADER_MISMATCH, isMcpError, McpError, overLimit, withOutcome } from '../protocol/errors.ts';
+import { gate, notNegotiated } from '../protocol/gate.ts';
+import { CALL_TOOL, type Method } from '../protocol/methods.ts';
+import { without } from '../protocol/shape.ts';
+import { Budget } from './budget.ts';
+import type { ResultCache } from './cache.ts';
+import type { Connection } from './connection.ts';
+import type { Connector } from './connector.ts';
+import type { ClientDispatcher } from './dispatcher.ts';
+import type { KnownTools } from './known-tools.ts';
+import type { CallOptions, ClientRequest } from './options.ts';
+import { allPages } from './pages.ts';
+import { answerRound, malformedResult } from './questions.ts';
+
+type Row = Method<unknown, unknown> | undefined;
+
+/** Takes one request of the user's to its final result: through the gate, the cache, retries and input rounds. */
+export class Requester {
+  /** How to stop each wait that no connection knows of. */
+  readonly interrupts = new Set<(reason: McpError) => void>();
+  readonly #dispatcher: ClientDispatcher;
+  readonly #connector: Connector;
+  readonly #cache: ResultCache;
+  readonly #tools: KnownTools;
+
+  constructor(dispatcher: ClientDispatcher, connector: Connector, cache: ResultCache, tools: KnownTools) {
+    this.#dispatcher = dispatcher;
+    this.#connector = connector;
+    this.#cache = cache;
+    this.#tools = tools;
+  }
+
+  run(request: ClientRequest): Promise<JsonObject> {
+    const row = this.#dispatcher.methods.get(request.method);
+    return row?.cacheable ? this.#throughCache(request, row) : this.#exchange(request, row, true);
+  }
+
+  /** Answers one round of questions that came some other way than in the result of a call. */
+  answer(inputRequests: unknown, request: ClientRequest, budget: Budget, startedAt: number): Promise<JsonObject> {
+    const { method, options } = request;
+    const { terms: own } = this.#connector.latest as Connection;
+    const terms = options.capabilities ? { ...own, clientCapabilities: options.capabilities } : own;
+    const totalTimeout = this.#totalTimeout(options);
+    const due = startedAt + totalTimeout;
+    const { interrupts } = this;
+    return answerRound(inputRequests, {
+      dispatcher: this.#dispatcher,
+      terms,
+      method,
+      options,
+      budget,
+      due,
+      totalTimeout,
+      interrupts,
+    });
+  }
+
+  #totalTimeout({ totalTimeout, timeout = 0 }: CallOptions): number {
+    return totalTimeout ?? Math.max(this.#dispatcher.env.limits.totalTimeout, timeout);
+  }
+
+  async #throughCache(request: ClientRequest, row: Row): Promise<JsonObject> {
+    const { method, params, options } = request;
+    const { transport, latest } = this.#connector;
+    const isPersonal = options.headers || options.capabilities || params?.inputResponses || params?.requestState;
+    if (isPersonal || latest?.terms.revision.handshake) return this.#exchange(request, row, true);
+    const identityNow = () => (transport.identity ? transport.identity() : '');
+    const identity = identityNow();
+    const key = method + JSON.stringify(params ? withoutTracing(params) : {});
+    const usable = options.cache !== false && !options.signal?.aborted && !this.#connector.isFinished;
+    const cached = usable ? this.#cache.get(key, identity) : undefined;
+    if (cached) return cached;
+
+    const { generation } = this.#cache;
+    const result = await this.#exchange({ method, params, options: { ...options, input: 'manual' } }, row, true);
+    if (result.resultType === 'input_required') return this.#conclude(result, request, row, undefined);
+    if (generation === this.#cache.generation) {
+      this.#cache.set(key, method, params, result, identityNow() === identity ? identity : undefined);
+    }
+    return result;
+  }
+
+  /** The common call makes two promises, so this is no async function. */
+  #exchange(request: ClientRequest, row: Row, mayRetry: boolean): Promise<JsonObject> {
+    const connection = this.#connector.current;
+    if (connection) return this.#send(connection, request, row, mayRetry);
+    return this.#reconnect(request).then((opened) => this.#send(opened, request, row, mayRetry));
+  }
+
+  #send(connection: Connection, request: ClientRequest, row: Row, mayRetry: boolean): Promise<JsonObject> {
+    const { method, params, options } = request;
+    const refusal = row && gate(row, 'client', connection.terms);
+    if (refusal) return Promise.reject(notNegotiated(method, refusal, connection.terms));
+    try {
+      const outgoing = connection.prepare(method, params, options);
+      return connection.start(outgoing).then(
+        (result) => this.#conclude(result, request, row, outgoing.startedAt),
+        (error) => (mayRetry ? this.#retry(error, request, row) : Promise.reject(error)),
+      );
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** Only what certainly did not run is sent again, and only once. */
+  async #retry(error: McpError, request: ClientRequest, row: Row): Promise<JsonObject> {
+    if (error.code === HEADER_MISMATCH && request.method === CALL_TOOL && error.status === 400) {
+      // The tool mirrors arguments in headers that we did not know of.
+      const options = { ...request.options, onProgress: undefined, cache: false };
+      const list = (params?: JsonObject) => this.run({ method: 'tools/list', params, options });
+      await allPages('tools/list', list, this.#dispatcher.env.limits).catch(() => Promise.reject(error));
+    } else if (!error.retryable || error.outcome !== 'not-sent') throw error;
+    return this.#exchange(request, row, false);
+  }
+
+  #conclude(value: unknown, request: ClientRequest, row: Row, startedAt?: number): JsonObject | Promise<JsonObject> {
+    const { method, params, options } = request;
+    const result = value ?? {};
+    if (!isObject(result)) throw malformedResult(method, 'it must be an object', result);
+    const { resultType } = result;
+    if (resultType === 'input_required' && options.input !== 'manual') {
+      if (row && !row.asksInput) throw malformedResult(method, 'it cannot ask for input', result);
+      return this.#rounds(result, request, row, startedAt ?? this.#dispatcher.env.runtime.now());
+    }
+    if (row?.items === undefined || (resultType != null && resultType !== 'complete')) return result;
+
+    result[row.items] ??= [];
+    const items = result[row.items];
+    if (!Array.isArray(items)) throw malformedResult(method, `"${row.items}" must be an array`, result);
+    if (method === CALL_TOOL) this.#tools.check(params?.name, result);
+    else if (row.itemKey !== undefined) {
+      if (result.nextCursor === null) delete result.nextCursor;
+      if (row.items === 'tools')
+        result.tools = this.#tools.learn(items, params?.cursor == null, this.#connector.transport);
+    }
+    return result;
+  }
+
+  async #rounds(first: JsonObject, request: ClientRequest, row: Row, startedAt: number): Promise<JsonObject> {
+    const { method, options } = request;
+    const { limits, runtime } = this.#dispatcher.env;
+    const budget = new Budget(limits);
+    let result = first;
+    while (result.resultType === 'input_required') {
+      const { inputRequests, requestState } = result;
+      if (inputRequests == null && requestState == null) throw malformedResult(method, 'it asks for nothing', result);
+      const answers = await this.answer(inputRequests ?? {}, request, budget, startedAt);
+      const inputResponses = inputRequests == null ? undefined : answers;
+      const params = { ...request.params, inputResponses, requestState: requestState ?? undefined };
+      const totalTimeout = runtime.setTimeout && Math.max(startedAt + this.#totalTimeout(options) - runtime.now(), 0);
+      // The handler has run once already, so "not sent" would no longer be true of the call.
+      result = await this.#exchange(
+        { method, params, options: { ...options, totalTimeout, input: 'manual' } },
+        row,
+        true,
+      ).catch((error) =>
+        Promise.reject(
+          isMcpError(error) && error.outcome === 'not-sent' ? withOutcome(error, 'answered', method) : error,
+        ),
+      );
+    }
+    return result;
+  }
+
+  /** Waits for a connection, for as long as the request's own signal and timeout allow. */
+  #reconnect({ method, options }: ClientRequest): Promise<Connection> {
+    const { deadlines, limits } = this.#dispatcher.env;
+    const { signal, timeout = limits.requestTimeout } = options;
+    if (signal?.aborted) return Promise.reject(cancelledError(signal, 'not-sent', method));
+    const cleanUps: (() => void)[] = [];
+    return new Promise<Connection>((resolve, reject) => {
+      const limit = Math.min(timeout, this.#totalTimeout(options));
+      const message = overLimit('The wait for a connection', 'requestTimeout', limit);
+      const expire = () =>
+        reject(new McpError('timeout', 'not-sent', message, { method, option: 'requestTimeout', limit }));
+      cleanUps.push(deadlines.after(limit, expire));
+      if (signal) cleanUps.push(onAbort(signal, () => reject(cancelledError(signal, 'not-sent', method))));
+      this.#connector
+        .open()
+        .then(resolve, (error) => reject(isMcpError(error) ? withOutcome(error, 'not-sent', method) : error));
+    }).finally(() => {
+      for (const cleanUp of cleanUps) cleanUp();
+    });
+  }
+}
+
+/** Trace context differs on every request, and never changes a result. */
+function withoutTracing(params: JsonObject): JsonObject {
+  const meta = isObject(params._meta) ? without(params._meta, 'traceparent', 'tracestate') : {};
+  return { ...params, _meta: Object.keys(meta).length > 0 ? meta : undefined };
+}

@@ -1,0 +1,154 @@
+import type { Environment } from '../engine/environment.ts';
+import { connectionError } from '../engine/link.ts';
+import { noop } from '../engine/maybe.ts';
+import { INVALID_PARAMS } from '../jsonrpc/errors.ts';
+import type { NotificationMessage } from '../jsonrpc/messages.ts';
+import { messageOf } from '../jsonrpc/text.ts';
+import { isMcpError, McpError, RESOURCE_NOT_FOUND } from '../protocol/errors.ts';
+import { META_SUBSCRIPTION_ID, metaOf } from '../protocol/meta.ts';
+import { ACKNOWLEDGED, CANCELLED } from '../protocol/methods.ts';
+import type { SubscriptionFilter } from '../protocol/types/index.ts';
+import type { Connection } from './connection.ts';
+import { backOff, type Connector } from './connector.ts';
+import { type Change, gateFilter, isPassing, Listener, type Subscription } from './subscription.ts';
+
+/** A subscription that lasts this long clears the record of failures. */
+const STABLE_AFTER = 10_000;
+
+/** All subscriptions of a client: opens them in either era, routes what arrives, and restores them. */
+export class Subscriptions {
+  readonly #env: Environment;
+  readonly #connector: Connector;
+  readonly #onGap: () => void;
+  readonly #listeners = new Set<Listener>();
+  /** Those that were in force once, and are not now. */
+  readonly #lapsed = new Set<Listener>();
+  #failures = 0;
+  #restoredAt = 0;
+  #cancelRestore: (() => void) | undefined;
+
+  constructor(env: Environment, connector: Connector, onGap: () => void) {
+    this.#env = env;
+    this.#connector = connector;
+    this.#onGap = onGap;
+  }
+
+  async open(filter: SubscriptionFilter, onChange: (change: Change) => void): Promise<Subscription> {
+    const listener: Listener = new Listener(this.#env, filter, onChange, () => this.#close(listener));
+    this.#listeners.add(listener);
+    try {
+      await this.#establish(listener, await this.#connector.open()).catch(async (error) => {
+        if (!isMcpError(error) || !error.retryable || error.outcome !== 'not-sent') throw error;
+        await this.#establish(listener, await this.#connector.open());
+      });
+    } catch (error) {
+      await this.#close(listener);
+      throw error;
+    }
+    return listener;
+  }
+
+  /** Returns true for a notification that only concerns the subscriptions' upkeep. */
+  route({ method, params = {} }: NotificationMessage, connection: Connection): boolean {
+    const { handshake } = connection.terms.revision;
+    const id = method === CANCELLED ? params.requestId : metaOf(params)?.[META_SUBSCRIPTION_ID];
+    for (const listener of this.#listeners) {
+      const { request } = listener;
+      if (handshake) {
+        if (listener.wants({ method, params })) listener.tell({ method, params });
+      } else if (request && request.id === id && !request.settled) {
+        if (method === ACKNOWLEDGED) listener.acknowledge(params);
+        else if (method === CANCELLED) request.succeed({});
+        else listener.tell({ method, params });
+      }
+    }
+    return method === ACKNOWLEDGED || method === CANCELLED;
+  }
+
+  catchUp(): void {
+    for (const listener of this.#listeners) listener.catchUp();
+  }
+
+  /** A subscription with a request of its own learns of the loss through that. */
+  lost(connection: Connection): void {
+    for (const listener of this.#listeners) {
+      if (listener.connection === connection && connection.terms.revision.handshake) this.#lapse(listener);
+    }
+  }
+
+  closeAll(): void {
+    for (const listener of this.#listeners) this.#end(listener);
+  }
+
+  async #establish(listener: Listener, connection: Connection): Promise<void> {
+    const { filter } = listener;
+    gateFilter(filter, connection.terms);
+    if (!connection.terms.revision.handshake) return listener.listen(connection, () => this.#lapse(listener));
+    await connection.channel.listen?.();
+    listener.accepted = filter;
+    listener.connection = connection;
+    if (!filter.resourceSubscriptions) return;
+    // As in the newer era, a resource that cannot be watched is left out of what is accepted.
+    const watch = (uri: string): Promise<string[]> =>
+      connection.request('resources/subscribe', { uri }).then(
+        () => [uri],
+        (error: McpError) =>
+          error.code === RESOURCE_NOT_FOUND || error.code === INVALID_PARAMS ? [] : Promise.reject(error),
+      );
+    const watched = await Promise.all(filter.resourceSubscriptions.map(watch));
+    listener.accepted = { ...filter, resourceSubscriptions: watched.flat() };
+  }
+
+  #end(listener: Listener, error?: McpError): void {
+    this.#listeners.delete(listener);
+    this.#lapsed.delete(listener);
+    listener.request?.cancel(new McpError('cancelled', 'unknown', 'The subscription was closed'));
+    listener.finish(error);
+    if (this.#lapsed.size > 0) return;
+    this.#cancelRestore?.();
+    this.#cancelRestore = undefined;
+  }
+
+  async #close(listener: Listener): Promise<void> {
+    if (!this.#listeners.has(listener)) return;
+    const { connection, accepted } = listener;
+    this.#end(listener);
+    if (!connection?.isOpen || !connection.terms.revision.handshake) return;
+    const stillWatched = new Set([...this.#listeners].flatMap((other) => other.filter.resourceSubscriptions ?? []));
+    const unwatched = (accepted.resourceSubscriptions ?? []).filter((uri) => !stillWatched.has(uri));
+    // Should this fail, updates that nobody wants are all the harm done.
+    await Promise.allSettled(unwatched.map((uri) => connection.request('resources/unsubscribe', { uri })));
+  }
+
+  #lapse(listener: Listener, error: unknown = connectionError('The connection has ended')): void {
+    if (!this.#listeners.has(listener)) return;
+    const { runtime, deadlines } = this.#env;
+    listener.connection = undefined;
+    if (this.#connector.isFinished || !isPassing(error) || !runtime.setTimeout) {
+      this.#end(listener, isMcpError(error) ? error : connectionError(messageOf(error), error));
+      return;
+    }
+    this.#lapsed.add(listener);
+    if (this.#cancelRestore) return;
+    this.#failures = runtime.now() - this.#restoredAt > STABLE_AFTER ? 1 : this.#failures + 1;
+    this.#cancelRestore = deadlines.after(backOff(this.#failures), () => {
+      this.#cancelRestore = undefined;
+      this.#restoredAt = runtime.now();
+      for (const each of this.#lapsed) this.#restore(each).catch(noop);
+      this.#lapsed.clear();
+    });
+  }
+
+  async #restore(listener: Listener): Promise<void> {
+    try {
+      const connection = await this.#connector.open();
+      if (!this.#listeners.has(listener)) return;
+      await this.#establish(listener, connection);
+    } catch (error) {
+      this.#lapse(listener, error);
+      return;
+    }
+    this.#onGap();
+    if (this.#listeners.has(listener)) listener.catchUp();
+  }
+}

@@ -1,0 +1,85 @@
+import { lacking, type Runtime } from './runtime.ts';
+
+/** Something that expires. `due` may be moved later at any time; to move it earlier, add it again. */
+export interface Timed {
+  due: number;
+  expire(): void;
+}
+
+/** Timers take a signed 32-bit delay, and fire at once for more. */
+const LONGEST_DELAY = 0x7fff_ffff;
+
+type Timer = { ref?(): void; unref?(): void };
+
+/** All deadlines on one timer. Where the runtime has no timers, they are enforced whenever another is added. */
+export class Deadlines {
+  readonly #runtime: Runtime;
+  readonly #entries = new Set<Timed>();
+  #timer: Timer | undefined;
+  /** When the timer fires. No entry is due earlier. */
+  #wake = Infinity;
+
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+  }
+
+  add(entry: Timed): void {
+    if (entry.due === Infinity) return;
+    if (!this.#runtime.setTimeout && this.#wake <= this.#runtime.now()) this.#sweep();
+    if (this.#entries.size === 0) this.#timer?.ref?.();
+    this.#entries.add(entry);
+    if (entry.due < this.#wake) this.#arm(entry.due);
+  }
+
+  delete(entry: Timed): void {
+    if (!this.#entries.delete(entry) || this.#entries.size > 0) return;
+    // One call after another would set and clear a timer each. Where it need not hold the process, it stays.
+    if (this.#timer?.unref) this.#timer.unref();
+    else this.#arm(Infinity);
+  }
+
+  /** Runs a callback later, and returns a function that calls it off. */
+  after(ms: number, expire: () => void): () => void {
+    const entry: Timed = { due: this.#runtime.now() + ms, expire };
+    this.add(entry);
+    return () => this.delete(entry);
+  }
+
+  /** Throws unless deadlines fire by themselves. */
+  requireTimer(feature: string): void {
+    if (!this.#runtime.setTimeout) throw lacking('setTimeout', feature);
+  }
+
+  /** Clears the timer if nothing waits for it. */
+  release(): void {
+    if (this.#entries.size === 0) this.#arm(Infinity);
+  }
+
+  #arm(wake: number): void {
+    const { setTimeout, clearTimeout, now } = this.#runtime;
+    if (this.#timer !== undefined) clearTimeout?.(this.#timer as never);
+    this.#wake = wake;
+    this.#timer = undefined;
+    if (wake === Infinity) return;
+    const delay = Math.min(Math.max(Math.ceil(wake - now()), 0), LONGEST_DELAY);
+    this.#timer = setTimeout?.(() => this.#sweep(), delay) as Timer | undefined;
+  }
+
+  #sweep(): void {
+    const now = this.#runtime.now();
+    const due: Timed[] = [];
+    let next = Infinity;
+    for (const entry of this.#entries) {
+      if (entry.due <= now) due.push(entry);
+      else next = Math.min(next, entry.due);
+    }
+    this.#arm(next);
+    for (const entry of due.sort((a, b) => a.due - b.due)) {
+      // An earlier expiry may have deleted or postponed this one.
+      if (!this.#entries.has(entry)) continue;
+      this.delete(entry);
+      if (entry.due <= now) entry.expire();
+      else this.add(entry);
+    }
+  }
+}

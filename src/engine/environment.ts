@@ -1,0 +1,131 @@
+import { errorForPeer, INTERNAL_ERROR } from '../jsonrpc/errors.ts';
+import type { ErrorObject, RequestId } from '../jsonrpc/messages.ts';
+import { printable } from '../jsonrpc/text.ts';
+import type { ValidatorOption } from '../protocol/compile.ts';
+import type { ErrorKind } from '../protocol/errors.ts';
+import { pinRevisions, type Revision, type RevisionId } from '../protocol/revisions.ts';
+import { Deadlines } from './deadlines.ts';
+import { defaultLimits, type Limits, withLimits } from './limits.ts';
+import { isThenable, noop } from './maybe.ts';
+import { type Runtime, resolveRuntime } from './runtime.ts';
+
+/** One finished request, or one notification. */
+export interface TraceEvent {
+  /** Whether the request or notification came in or went out. */
+  readonly direction: 'in' | 'out';
+  readonly method: string;
+  /** Absent for a notification. */
+  readonly id: RequestId | undefined;
+  readonly revision: RevisionId;
+  readonly durationMs: number;
+  /** `tool-error` is a result with `isError`; `protocol` is a JSON-RPC error. */
+  readonly outcome: 'ok' | 'tool-error' | 'input-required' | ErrorKind;
+  readonly code?: number | undefined;
+  /** Only with `tracePayloads`. */
+  readonly params?: unknown;
+  readonly result?: unknown;
+}
+
+/** Where a local failure happened. The peer was given only the reference. */
+export interface ErrorContext {
+  readonly method?: string;
+  readonly reference?: string;
+}
+
+/** The options that servers and clients share. */
+export interface EngineOptions {
+  /** The revisions to speak. The default is all. */
+  revisions?: readonly RevisionId[];
+  limits?: Partial<Limits>;
+  /** Checks JSON Schemas. `mcp-keel` has one built in; `false` leaves them unchecked. */
+  validator?: ValidatorOption;
+  runtime?: Partial<Runtime>;
+  /** Gets the failures that no caller can be given. The default writes them to the console's error stream. */
+  onError?(error: unknown, context: ErrorContext): void;
+  trace?(event: TraceEvent): void;
+  /** Adds params and results to trace events. */
+  tracePayloads?: boolean;
+}
+
+/** What every part of one server or client shares: its limits, its clock and its hooks. */
+export class Environment {
+  readonly revisions: readonly Revision[];
+  readonly limits: Limits;
+  readonly runtime: Runtime;
+  readonly deadlines: Deadlines;
+  readonly validator: ValidatorOption;
+  readonly tracing: boolean;
+  readonly #options: EngineOptions;
+
+  constructor(options: EngineOptions) {
+    this.revisions = pinRevisions(options.revisions);
+    this.limits = withLimits(defaultLimits(), options.limits);
+    this.runtime = resolveRuntime(options.runtime);
+    this.deadlines = new Deadlines(this.runtime);
+    this.validator = options.validator;
+    this.tracing = options.trace !== undefined;
+    this.#options = options;
+  }
+
+  report(error: unknown, context: ErrorContext = {}): void {
+    try {
+      const outcome: unknown = (this.#options.onError ?? printError)(error, context);
+      if (isThenable(outcome)) outcome.then(noop, noop);
+    } catch {
+      // There is nowhere left to report to.
+    }
+  }
+
+  /** Runs a user's callback so that its failure, now or later, is reported and disturbs nothing. */
+  guard<T>(callback: (value: T) => unknown, value: T): void {
+    try {
+      const outcome = callback(value);
+      if (isThenable(outcome)) outcome.then(noop, (error) => this.report(error));
+    } catch (error) {
+      this.report(error);
+    }
+  }
+
+  /** What the peer is told of an exception. One that is not meant for it is reported, under a shared reference. */
+  errorFor(exception: unknown, method?: string): ErrorObject {
+    const intended = errorForPeer(exception);
+    if (intended) return intended;
+    // The reference only joins two logs, so it need not be unguessable.
+    const reference = Math.random().toString(36).slice(2, 10);
+    this.report(exception, { method, reference });
+    return { code: INTERNAL_ERROR, message: `Internal error (reference ${reference})`, data: { reference } };
+  }
+
+  /** Call only while `tracing`. `subject` is the request or notification, and `result` its result, if any. */
+  trace(
+    direction: 'in' | 'out',
+    subject: { method: string; id?: RequestId | undefined; params?: unknown; startedAt?: number },
+    revision: Revision,
+    outcome: TraceEvent['outcome'] = 'ok',
+    code?: number,
+    result?: unknown,
+  ): void {
+    const { method, id, params, startedAt } = subject;
+    const durationMs = startedAt === undefined ? 0 : this.runtime.now() - startedAt;
+    const { isError, resultType } = (result ?? {}) as { isError?: unknown; resultType?: unknown };
+    if (isError === true) outcome = 'tool-error';
+    else if (resultType === 'input_required') outcome = 'input-required';
+    const event: TraceEvent = { direction, method, id, revision: revision.id, durationMs, outcome, code };
+    const { trace = noop, tracePayloads } = this.#options;
+    this.guard(trace, tracePayloads ? { ...event, params, result } : event);
+  }
+}
+
+function printError(error: unknown, { method, reference }: ErrorContext): void {
+  const where = [method && JSON.stringify(method), reference && `reference ${reference}`].filter(Boolean).join(', ');
+  let detail = '';
+  for (let cause = error, depth = 0; depth === 0 || (cause !== undefined && depth < 4); depth++) {
+    const { stack = '', cause: next } = (cause ?? {}) as Error;
+    // A message may quote a peer, which must not be able to forge log lines. Only stack frames get lines of their own.
+    const summary = String(cause);
+    const frames = stack.startsWith(summary) ? stack.slice(summary.length) : '';
+    detail += `${depth > 0 ? '\ncaused by ' : ''}${summary.replaceAll('\n', '\\n')}${frames}`;
+    cause = next;
+  }
+  globalThis.console?.error(printable(`mcp-keel${where && ` (${where})`}: ${detail}`));
+}

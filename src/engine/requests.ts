@@ -1,0 +1,145 @@
+import { encodeRequest } from '../jsonrpc/codec.ts';
+import type { ErrorMessage, InvalidMessage, JsonObject, RequestId, ResultMessage } from '../jsonrpc/messages.ts';
+import { exceedsBytes } from '../jsonrpc/text.ts';
+import { limitError, McpError, withOutcome } from '../protocol/errors.ts';
+import type { Progress } from '../protocol/types/index.ts';
+import { onAbort } from './abort.ts';
+import type { Environment } from './environment.ts';
+import type { Limits } from './limits.ts';
+import { cancelledError, type Outgoing, peerError } from './outgoing.ts';
+
+/** What {@link Requests} needs of the conversation that it belongs to. */
+export interface RequestsOwner {
+  nextId(): RequestId;
+  backlog(): number;
+  /** Called when the last request has settled. */
+  checkIdle(): void;
+}
+
+/** Our requests to one peer. Each settles exactly once; those beyond the peer's limits wait their turn. */
+export class Requests {
+  readonly env: Environment;
+  readonly #owner: RequestsOwner;
+  readonly #pending = new Map<RequestId, Outgoing>();
+  /** The pending requests that are not written yet, oldest first. */
+  readonly #waiting = new Set<Outgoing>();
+  #pumping = false;
+  #ended: McpError | undefined;
+
+  constructor(env: Environment, owner: RequestsOwner) {
+    this.env = env;
+    this.#owner = owner;
+  }
+
+  get size(): number {
+    return this.#pending.size;
+  }
+
+  nextId(): RequestId {
+    return this.#owner.nextId();
+  }
+
+  all(): IterableIterator<Outgoing> {
+    return this.#pending.values();
+  }
+
+  /** Sends a request, whose progress token is its id. Throws if it cannot be sent. */
+  start<Result = unknown>(request: Outgoing, paramsJson: string | undefined): Promise<Result> {
+    const { limits, runtime, deadlines } = this.env;
+    const { method, options } = request;
+    const { signal, timeout, totalTimeout } = options;
+    if (signal?.aborted) throw cancelledError(signal, 'not-sent', method);
+    if (this.#ended) throw withOutcome(this.#ended, 'not-sent', method);
+    if (timeout !== undefined || totalTimeout !== undefined) {
+      const shortest = Math.min(timeout ?? Infinity, totalTimeout ?? Infinity);
+      if (!(shortest >= 0)) throw new TypeError('A timeout must be a number of milliseconds, 0 or more');
+      if (shortest < Infinity) deadlines.requireTimer('A timeout');
+    }
+    request.text = encodeRequest(request.id, method, paramsJson);
+    if (exceedsBytes(request.text, limits.maxMessageBytes)) {
+      throw limitError('The request', 'maxMessageBytes', limits.maxMessageBytes, 'not-sent', method);
+    }
+    return new Promise<Result>((resolve, reject) => {
+      request.resolve = resolve;
+      request.reject = reject;
+      request.startedAt = runtime.now();
+      request.touch(request.startedAt);
+      deadlines.add(request);
+      if (signal) {
+        request.stopWatching = onAbort(signal, () => request.cancel(cancelledError(signal, 'unknown', method)));
+      }
+      const hasRoom = this.#waiting.size === 0 && this.#hasRoom();
+      this.#pending.set(request.id, request);
+      if (hasRoom) this.#write(request);
+      else this.#waiting.add(request);
+    });
+  }
+
+  /** Settles the request that a response names. Returns false for a stray. */
+  answer(message: ResultMessage | ErrorMessage | InvalidMessage, origin?: Outgoing): boolean {
+    const request = message.id === undefined ? origin : this.#pending.get(message.id);
+    if (request === undefined || request.text !== undefined) return false;
+    if (message.type === 'result') request.succeed(message.result);
+    else request.fail(message.type === 'error' ? peerError(message.error) : unreadable(message, this.env.limits));
+    return true;
+  }
+
+  progress(params: JsonObject | undefined): void {
+    const request = this.#pending.get(params?.progressToken as RequestId);
+    const onProgress = request?.options.onProgress;
+    if (!onProgress || typeof params?.progress !== 'number') return;
+    request.touch(this.env.runtime.now());
+    if (params.total === null) delete params.total;
+    if (params.message === null) delete params.message;
+    this.env.guard(onProgress, params as Progress);
+  }
+
+  /** Takes a request off the books. Returns false if it had settled already. */
+  settle(request: Outgoing): boolean {
+    if (request.settled) return false;
+    request.settled = true;
+    request.stopWatching?.();
+    this.env.deadlines.delete(request);
+    this.#pending.delete(request.id);
+    if (this.#waiting.size > 0) {
+      this.#waiting.delete(request);
+      this.pump();
+    }
+    if (this.#pending.size === 0) this.#owner.checkIdle();
+    return true;
+  }
+
+  /** Writes waiting requests while there is room. */
+  pump(): void {
+    if (this.#pumping || this.#ended) return;
+    this.#pumping = true;
+    for (const request of this.#waiting) {
+      if (!this.#hasRoom()) break;
+      this.#waiting.delete(request);
+      this.#write(request);
+    }
+    this.#pumping = false;
+  }
+
+  /** Fails every request, now and from now on. */
+  end(error: McpError): void {
+    this.#ended ??= error;
+    for (const request of this.#pending.values()) request.interrupt(error);
+  }
+
+  #hasRoom(): boolean {
+    const { maxRequestsPerPeer, maxUnsentBytes } = this.env.limits;
+    return this.#pending.size - this.#waiting.size < maxRequestsPerPeer && this.#owner.backlog() <= maxUnsentBytes;
+  }
+
+  #write(request: Outgoing): void {
+    const text = request.text as string;
+    request.text = undefined;
+    request.wire.send(text, request);
+  }
+}
+
+function unreadable({ error, option }: InvalidMessage, limits: Limits): McpError {
+  if (option) return limitError('The answer', option, limits[option as keyof Limits], 'answered');
+  return new McpError('protocol', 'answered', `The answer is malformed: ${error.message}`, { code: error.code });
+}

@@ -1,0 +1,43 @@
+import type { Client } from './client/client.ts';
+import type { Transport } from './client/transport.ts';
+import type { AttachOptions } from './server/link.ts';
+import type { Server } from './server/server.ts';
+
+/** Delivers in order, after the sender's stack has unwound, as a real channel would. */
+function deferred(deliver: (text: string) => void): (text: string) => void {
+  let queue: string[] = [];
+  const flush = (): void => {
+    const texts = queue;
+    queue = [];
+    for (const text of texts) deliver(text);
+  };
+  return (text) => {
+    if (queue.push(text) === 1) Promise.resolve().then(flush);
+  };
+}
+
+/** A transport to a server in the same process. Messages travel as text, so neither side can touch the other's data. */
+export function inMemory<Context>(server: Server<Context>, options?: AttachOptions<Context>): Transport {
+  return {
+    open(receiver) {
+      const link = server.attach(
+        deferred((text) => receiver.receive(text)),
+        options,
+      );
+      return { send: deferred((text) => link.receive(text)), close: () => link.end() };
+    },
+  };
+}
+
+/**
+ * Connects a client to a server in the same process.
+ *
+ * @example const client = await connectInMemory(server, new Client({ name: 'app', version: '1.0.0' }));
+ */
+export function connectInMemory<Context, C extends Client>(
+  server: Server<Context>,
+  client: C,
+  options?: AttachOptions<Context>,
+): Promise<C> {
+  return client.connect(inMemory(server, options));
+}

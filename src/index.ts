@@ -1,0 +1,24 @@
+// mcp-keel: the core with JSON Schema validation built in.
+
+import type { ClientOptions, Implementation, SchemaValidator, ServerOptions } from './core.ts';
+import { Client as CoreClient, Server as CoreServer } from './core.ts';
+import { nodeValidator } from './schema/node-validator.ts';
+
+export * from './core.ts';
+
+/** The built-in JSON Schema validator. */
+export const validator: SchemaValidator = nodeValidator;
+
+/** A server that checks JSON Schemas with no set-up. */
+export class Server<Context = unknown> extends CoreServer<Context> {
+  constructor(info: Implementation, options?: ServerOptions) {
+    super(info, { ...options, validator: options?.validator ?? validator });
+  }
+}
+
+/** A client that checks structured results against their tools' schemas. */
+export class Client extends CoreClient {
+  constructor(info: Implementation, options?: ClientOptions) {
+    super(info, { ...options, validator: options?.validator ?? validator });
+  }
+}

@@ -1,0 +1,26 @@
+import type { ClientOptions } from '../client/options.ts';
+import type { Transport } from '../client/transport.ts';
+import type { Client } from '../index.ts';
+import type { Implementation } from '../protocol/types/index.ts';
+import type { StdioTarget } from './stdio-transport.ts';
+import type { StreamTarget } from './stream-transport.ts';
+
+/** Where a server is: a command to run, a URL, or a stream. */
+export type Target = StdioTarget | StreamTarget;
+
+/** The transport to a target, for a `Client` that you make yourself. Only what that target needs is loaded. */
+export async function transportTo(target: Target): Promise<Transport> {
+  if ('command' in target) return (await import('./stdio-transport.ts')).stdioTransport(target);
+  if ('stream' in target) return (await import('./stream-transport.ts')).streamTransport(target);
+  throw new TypeError('A target needs a command, a url or a stream');
+}
+
+/**
+ * Connects to a server, whichever revision it speaks.
+ *
+ * @example await using client = await connect({ command: 'node', args: ['server.js'] }, { name: 'app', version: '1.0.0' });
+ */
+export async function connect(target: Target, info: Implementation, options?: ClientOptions): Promise<Client> {
+  const { Client } = await import('../index.ts');
+  return new Client(info, options).connect(await transportTo(target));
+}

@@ -1,0 +1,80 @@
+import type { Readable, Writable } from 'node:stream';
+import { LineReader, type LineSink } from '../jsonrpc/line-reader.ts';
+
+/** The link that a {@link LineStream} feeds. */
+export interface StreamLink extends LineSink {
+  readonly stalled?: boolean;
+  drained(): void;
+}
+
+/** Output leaves early once there is this much, so that the peer works on it while we make more. */
+const FLUSH_LENGTH = 8192;
+
+/** Messages as lines over a pair of streams, for either role. What is sent in one tick leaves in few writes. */
+export class LineStream {
+  readonly #output: Writable;
+  readonly #write: (text: string, written?: () => void) => void;
+  #unsent = '';
+  #flushDue = false;
+
+  /** `write` is for an output whose own method has been replaced. */
+  constructor(output: Writable, write: Writable['write'] = output.write) {
+    this.#output = output;
+    this.#write = (text, written) => write.call(output, text, 'utf8', written);
+  }
+
+  readonly send = (text: string): void => {
+    this.#unsent += `${text}\n`;
+    if (this.#unsent.length >= FLUSH_LENGTH) this.#writeUnsent();
+    else if (!this.#flushDue) {
+      this.#flushDue = true;
+      process.nextTick(this.#flush);
+    }
+  };
+
+  readonly backlog = (): number => this.#output.writableLength;
+
+  /** Feeds a link from a stream. Returns a function that stops it. */
+  read(input: Readable, link: StreamLink, maxBytes: number, onEnd: () => void): () => void {
+    const reader = new LineReader(link, maxBytes);
+    const onData = (chunk: string): void => {
+      this.#flushDue = true;
+      reader.push(chunk);
+      this.#flush();
+      if (link.stalled) input.pause();
+    };
+    const onDrain = (): void => {
+      link.drained();
+      if (!link.stalled) input.resume();
+    };
+    const onLastData = (): void => {
+      reader.end();
+      onEnd();
+    };
+    input.setEncoding('utf8').on('data', onData).on('end', onLastData).resume();
+    this.#output.on('drain', onDrain);
+    return () => {
+      input.off('data', onData).off('end', onLastData).pause();
+      this.#output.off('drain', onDrain);
+    };
+  }
+
+  /** Resolves once all that was sent has left, or cannot. */
+  flushed(): Promise<void> {
+    this.#flush();
+    return new Promise((resolve) =>
+      this.backlog() > 0 && this.#output.writable ? this.#write('', resolve) : resolve(),
+    );
+  }
+
+  readonly #flush = (): void => {
+    this.#flushDue = false;
+    if (this.#unsent !== '') this.#writeUnsent();
+  };
+
+  #writeUnsent(): void {
+    const text = this.#unsent;
+    this.#unsent = '';
+    if (this.#output.writable) this.#write(text);
+  }
+}

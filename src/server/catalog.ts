@@ -1,0 +1,172 @@
+import { invalidParams } from '../jsonrpc/errors.ts';
+import type { JsonObject } from '../jsonrpc/messages.ts';
+import { quote } from '../jsonrpc/text.ts';
+import { METHODS, type Method } from '../protocol/methods.ts';
+import type { CacheHints, ServerCapabilities } from '../protocol/types/index.ts';
+import type { ServerCall } from './call.ts';
+import type { ServerDispatcher } from './dispatcher.ts';
+import type { CompletableSettings, Registration, Settings } from './settings.ts';
+
+/** How a server's lists are served. */
+export interface ListOptions {
+  /** Items on one page. The default is 1,000. */
+  pageSize?: number;
+  /** The hints on lists and on `server/discover`. The default is stale at once, and private. */
+  cache?: CacheHints;
+}
+
+/** Something registered. `definition` is its wire form. */
+export interface Entry {
+  readonly definition: JsonObject;
+  readonly settings: CompletableSettings;
+}
+
+/** What a server declares once it has something of a kind. */
+export const FEATURE_CAPABILITIES: ServerCapabilities = {
+  tools: { listChanged: true },
+  prompts: { listChanged: true },
+  resources: { listChanged: true, subscribe: true },
+};
+
+/** One list of a server: its entries by key, who may see them, and its pages. */
+export class Catalog<E extends Entry> {
+  readonly #host: ServerDispatcher;
+  readonly #row: Required<Method>;
+  readonly #methods: string[];
+  readonly #options: ListOptions;
+  /** Oldest first. A cursor is the `order` of the last entry before it, so it stays valid while the list changes. */
+  readonly #entries = new Map<string, { entry: E; order: number }>();
+  /** The pages by cursor, while they are the same for everyone. */
+  readonly #pages = new Map<number, JsonObject>();
+  #lastOrder = 0;
+  #withVisibility = 0;
+  #announcing = false;
+
+  /** `methods` are all those that it serves, its list method first. */
+  constructor(host: ServerDispatcher, options: ListOptions, ...methods: [string, ...string[]]) {
+    this.#host = host;
+    this.#row = METHODS.get(methods[0]) as Required<Method>;
+    this.#methods = methods;
+    this.#options = options;
+    host.defaults.set(methods[0], (params, call) => this.#list(params.cursor, call));
+  }
+
+  /** Takes a copy of the definition, so that what is listed is what was checked. */
+  add(draft: E, onRemove?: () => void): Registration {
+    const { itemKey, items, server } = this.#row;
+    const definition: JsonObject = JSON.parse(JSON.stringify(draft.definition));
+    for (const field of [itemKey, 'name']) {
+      if (typeof definition[field] !== 'string' || !definition[field])
+        throw new TypeError(`Each of ${items} needs a ${field}`);
+    }
+    const key = definition[itemKey] as string;
+    if (this.#entries.has(key)) throw new TypeError(`${quote(key)} is among the ${items} already`);
+    const slot = { entry: { ...draft, definition }, order: ++this.#lastOrder };
+    const restricted = draft.settings.visible ? 1 : 0;
+    if (this.#lastOrder === 1) {
+      const feature = server[0] as string;
+      this.#host.declare({ [feature]: FEATURE_CAPABILITIES[feature] });
+      this.#host.promote(...this.#methods);
+    }
+    if (draft.settings.complete) {
+      this.#host.declare({ completions: {} });
+      this.#host.promote('completion/complete');
+    }
+    this.#entries.set(key, slot);
+    this.#changed(restricted);
+    return {
+      remove: () => {
+        if (this.#entries.get(key) !== slot) return;
+        this.#entries.delete(key);
+        onRemove?.();
+        this.#changed(-restricted);
+      },
+    };
+  }
+
+  /** The entry, whoever asks. */
+  get(key: unknown): E | undefined {
+    return this.#entries.get(key as string)?.entry;
+  }
+
+  /** The entry, if this caller may see it. */
+  find(key: unknown, call: ServerCall): E | undefined {
+    const entry = this.get(key);
+    return entry !== undefined && isVisible(entry.settings, call) ? entry : undefined;
+  }
+
+  /** The entry that a caller is about to use. `kind` names it in the error if there is none. */
+  require(kind: string, key: unknown, call: ServerCall): E {
+    const entry = this.find(key, call);
+    if (entry === undefined) {
+      throw invalidParams(typeof key === 'string' ? `Unknown ${kind} ${quote(key)}` : `The ${kind} must be named`);
+    }
+    if (entry.settings.scopes !== undefined) requireScopes(entry.settings, call);
+    return entry;
+  }
+
+  /** Changes in one tick are announced as one. */
+  #changed(restricted: number): void {
+    const { topics } = this.#host;
+    const topic = this.#row.server[0] as string;
+    this.#withVisibility += restricted;
+    this.#pages.clear();
+    if (this.#announcing || !topics.hasAudience(topic)) return;
+    this.#announcing = true;
+    Promise.resolve().then(() => {
+      this.#announcing = false;
+      topics.changed(topic);
+    });
+  }
+
+  #list(cursor: unknown, call: ServerCall): JsonObject {
+    const after = cursor == null ? 0 : Number(typeof cursor === 'string' && /^[1-9]\d*$/.test(cursor) ? cursor : NaN);
+    if (!(after <= this.#lastOrder)) throw invalidParams(`The cursor ${quote(cursor)} is not one of this list's`);
+    // Middleware may change the page that it is given, so each call then gets one of its own.
+    if (this.#withVisibility > 0 || this.#host.hasMiddleware) return this.#page(after, call);
+    let page = this.#pages.get(after);
+    if (!page) {
+      // A peer may make up cursors, each of which would keep a page.
+      if (this.#pages.size > this.#entries.size / this.#pageSize + 1) this.#pages.clear();
+      page = this.#page(after, call);
+      this.#pages.set(after, page);
+      this.#host.constants.set(page, {});
+    }
+    return page;
+  }
+
+  get #pageSize(): number {
+    return this.#options.pageSize ?? 1000;
+  }
+
+  #page(after: number, call: ServerCall): JsonObject {
+    const items: JsonObject[] = [];
+    const page: JsonObject = { [this.#row.items]: items, ...this.#options.cache };
+    if (this.#withVisibility > 0) page.cacheScope = 'private';
+    let last = after;
+    for (const { entry, order } of this.#entries.values()) {
+      if (order <= after || !isVisible(entry.settings, call)) continue;
+      if (items.length >= this.#pageSize) return { ...page, nextCursor: String(last) };
+      items.push(this.#host.hasMiddleware ? deepFreeze(entry.definition) : entry.definition);
+      last = order;
+    }
+    return page;
+  }
+}
+
+/** Anything but `true` hides, so a rule that returns a promise by mistake lets nobody in. */
+export function isVisible(settings: Settings, call: ServerCall): boolean {
+  return settings.visible === undefined || settings.visible(call) === true;
+}
+
+/** The last line of defence, where no guard has compared the scopes. */
+export function requireScopes({ scopes = [] }: Settings, call: ServerCall): void {
+  if (call.terms.origin.scopesChecked || scopes.every((scope) => call.caller?.scopes?.includes(scope))) return;
+  throw invalidParams(`This needs a caller with the scopes ${scopes.join(' ')}`, { scopes });
+}
+
+/** Definitions are shared by all callers, so middleware must copy one to change it. */
+function deepFreeze<T>(value: T): T {
+  if (!Object.isFrozen(value)) Object.values(Object.freeze(value) as object).forEach(deepFreeze);
+  return value;
+}

@@ -1,0 +1,23 @@
+import type { JsonObject } from '../jsonrpc/messages.ts';
+
+/** Throws for a content block that a client would reject. Blocks of unknown types pass. */
+export function checkBlock(value: unknown): void {
+  const block = (value ?? {}) as JsonObject;
+  const { type } = block;
+  let sound = typeof type === 'string';
+  if (type === 'text') sound = typeof block.text === 'string';
+  else if (type === 'image' || type === 'audio') sound = hasStrings(block, 'data', 'mimeType');
+  else if (type === 'resource_link') sound = hasStrings(block, 'uri', 'name');
+  else if (type === 'resource') checkContents(block.resource);
+  if (!sound) throw new TypeError(`A content block of the type ${type} lacks a field, or has one that is not a string`);
+}
+
+export function checkContents(value: unknown): void {
+  const contents = (value ?? {}) as JsonObject;
+  if (typeof contents.uri === 'string' && typeof (contents.text ?? contents.blob) === 'string') return;
+  throw new TypeError("A resource's contents need a uri, and text or a Base64 blob");
+}
+
+function hasStrings(block: JsonObject, first: string, second: string): boolean {
+  return typeof block[first] === 'string' && typeof block[second] === 'string';
+}

@@ -1,0 +1,99 @@
+import { isThenable } from '../engine/maybe.ts';
+import type { Outgoing } from '../engine/outgoing.ts';
+import { invalidParams } from '../jsonrpc/errors.ts';
+import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
+import { quote } from '../jsonrpc/text.ts';
+import { compileSchema, describeIssues } from '../protocol/compile.ts';
+import { ELICIT } from '../protocol/methods.ts';
+import { answerFault, gateQuestion } from '../protocol/questions.ts';
+import type { Schema } from '../protocol/schema.ts';
+import type { ElicitFormParams, InputRequest, InputRequired } from '../protocol/types/index.ts';
+import type { ServerCall } from './call.ts';
+import type { Carried } from './sealer.ts';
+
+/** A symbol key survives middleware that spreads the result, and never reaches the wire. */
+const CARRIED = /* @__PURE__ */ Symbol('carried');
+
+/** What a result of `needInput` has to hand on, if anything. */
+export function carriedBy(need: InputRequired): Carried | undefined {
+  return (need as { [CARRIED]?: Carried })[CARRIED];
+}
+
+/** One run of a handler that deals in input: the answers that it has, and the questions that it still has to ask. */
+export class Round {
+  /** How many rounds came before this one on this request. */
+  count = 0;
+  carried: Carried = { answers: {} };
+  /** Requests to the client that are still open. */
+  readonly sent = new Set<Outgoing>();
+  readonly #call: ServerCall;
+  readonly #questions = new Map<string, InputRequest>();
+  /** Only the answers that were asked for are carried on, so a client cannot fill the state with others. */
+  readonly #taken = new Map<string, unknown>();
+
+  constructor(call: ServerCall) {
+    this.#call = call;
+  }
+
+  next(carried: Carried = { answers: {} }): void {
+    this.carried = carried;
+    this.#questions.clear();
+    this.#taken.clear();
+  }
+
+  ask(key: string, question: InputRequest): JsonObject | undefined {
+    const answer = this.#answer(key, question.method);
+    if (!answer) this.#open(key, question);
+    return answer;
+  }
+
+  askForm(key: string, params: ElicitFormParams<Schema>): JsonObject | undefined {
+    const form = compileSchema(params.requestedSchema, this.#call.host.env.validator, `The form ${quote(key)}`);
+    const answer = this.#answer(key, ELICIT);
+    if (!answer) {
+      this.#open(key, { method: ELICIT, params: { ...params, requestedSchema: { properties: {}, ...form.json() } } });
+      return undefined;
+    }
+    if (answer.action !== 'accept') return { ...answer, content: undefined };
+    const verdict = form.validate({ ...(answer.content as JsonObject | undefined) });
+    if (isThenable(verdict)) throw new TypeError(`The form ${quote(key)} must validate synchronously`);
+    if (verdict.issues) throw malformed(key, describeIssues(verdict.issues));
+    return { ...answer, content: verdict.value };
+  }
+
+  need(state: unknown): InputRequired {
+    if (this.#questions.size === 0 && state === undefined) {
+      throw new TypeError('needInput() needs an open question, or state to come back with');
+    }
+    const answers = { ...this.carried.answers, ...Object.fromEntries(this.#taken) };
+    const carries = state !== undefined || Object.keys(answers).length > 0;
+    return {
+      resultType: 'input_required',
+      inputRequests: this.#questions.size > 0 ? Object.fromEntries(this.#questions) : undefined,
+      [CARRIED as symbol]: carries ? { answers, state } : undefined,
+    };
+  }
+
+  #open(key: string, question: InputRequest): void {
+    const refusal = gateQuestion(question, this.#call.terms);
+    if (refusal) throw this.#call.refused(question.method, refusal);
+    this.#questions.set(key, question);
+  }
+
+  #answer(key: string, method: string): JsonObject | undefined {
+    const fresh = this.#call.params.inputResponses ?? {};
+    if (!isObject(fresh)) throw invalidParams('inputResponses must be an object');
+    // What was sealed stands: a client cannot take back an answer that a handler has acted on.
+    const answers = Object.hasOwn(this.carried.answers, key) ? this.carried.answers : fresh;
+    const answer = Object.hasOwn(answers, key) ? answers[key] : undefined;
+    if (answer == null) return undefined;
+    const fault = answerFault(method, answer);
+    if (fault) throw malformed(key, fault);
+    this.#taken.set(key, answer);
+    return answer as JsonObject;
+  }
+}
+
+function malformed(key: string, fault: string): Error {
+  return invalidParams(`The answer to ${quote(key)} is malformed: ${fault}`);
+}

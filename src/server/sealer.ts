@@ -1,0 +1,79 @@
+import type { Environment } from '../engine/environment.ts';
+import { type Cipher, lacking, randomHex } from '../engine/runtime.ts';
+import { invalidParams } from '../jsonrpc/errors.ts';
+import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
+import { without } from '../protocol/shape.ts';
+import type { ServerCall } from './call.ts';
+import { webCipher } from './web-cipher.ts';
+
+/** What one round of a call hands on to the next. */
+export interface Carried {
+  readonly answers: JsonObject;
+  readonly state?: unknown;
+}
+
+/** The version of the sealed format. */
+const PREFIX = 'k1.';
+const SHORTEST_KEY = 32;
+
+/** Seals what a call carries between rounds, so that only the same caller and request can bring it back in time. */
+export class Sealer {
+  readonly #env: Environment;
+  #keys: readonly string[] = [];
+  #cipher: Cipher | undefined;
+
+  constructor(env: Environment) {
+    this.#env = env;
+  }
+
+  /** The first key seals, and each of them opens. */
+  setKeys(keys: readonly string[]): void {
+    if (!Array.isArray(keys) || keys.length === 0 || keys.some((key) => !(key?.length >= SHORTEST_KEY))) {
+      throw new TypeError(`stateKeys must be a list of secrets, each of ${SHORTEST_KEY} characters or more`);
+    }
+    this.#keys = [...keys];
+  }
+
+  async seal(call: ServerCall, carried: Carried): Promise<string> {
+    const { runtime, limits } = this.#env;
+    const cipher = this.#requireCipher();
+    if (this.#keys.length === 0) this.#keys = [randomHex(runtime, SHORTEST_KEY, 'Sealed state')];
+    const text = JSON.stringify({ ...carried, expires: runtime.date() + limits.stateLifetime });
+    return PREFIX + (await cipher.seal(this.#keys[0] as string, text, bindingOf(call)));
+  }
+
+  async open(call: ServerCall, sealed: unknown): Promise<Carried> {
+    if (typeof sealed === 'string' && sealed.startsWith(PREFIX)) {
+      const binding = bindingOf(call);
+      for (const key of this.#keys) {
+        let text: string;
+        try {
+          text = await this.#requireCipher().open(key, sealed.slice(PREFIX.length), binding);
+        } catch {
+          continue;
+        }
+        const { expires, answers, state } = JSON.parse(text);
+        // JSON writes a lifetime of Infinity as null.
+        if (expires === null || expires > this.#env.runtime.date()) return { answers, state };
+        throw invalidParams('requestState has expired (limits.stateLifetime). Send the request again without it');
+      }
+    }
+    throw invalidParams(
+      'requestState was altered, or belongs to another caller, request or key (stateKeys). Send the request again without it',
+    );
+  }
+
+  #requireCipher(): Cipher {
+    this.#cipher ??= this.#env.runtime.cipher ?? webCipher();
+    if (!this.#cipher) throw lacking('cipher', 'Sealed state');
+    return this.#cipher;
+  }
+}
+
+function bindingOf(call: ServerCall): string {
+  const params = without(call.paramsAsSent(), '_meta', 'inputResponses', 'requestState');
+  // A client may write the members in another order when it sends the request again.
+  const sorted = (_: string, value: unknown): unknown =>
+    isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+  return JSON.stringify([call.terms.serverInfo?.name, call.caller?.id, call.method, params], sorted);
+}

@@ -1,0 +1,117 @@
+import type { MaybePromise } from '../engine/maybe.ts';
+import { invalidParams, RpcError } from '../jsonrpc/errors.ts';
+import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
+import { quote } from '../jsonrpc/text.ts';
+import type { Caller } from '../protocol/caller.ts';
+import { UNSUPPORTED_REVISION } from '../protocol/errors.ts';
+import type { Terms } from '../protocol/gate.ts';
+import { META_CLIENT_CAPABILITIES, META_CLIENT_INFO, META_LOG_LEVEL, META_REVISION } from '../protocol/meta.ts';
+import { findRevision, type Revision } from '../protocol/revisions.ts';
+import { type Implementation, LOG_LEVELS, type LogLevel, type ServerCapabilities } from '../protocol/types/index.ts';
+
+/** What a transport knows about a peer without being told by it. */
+export interface Origin {
+  readonly caller: Caller | undefined;
+  readonly context: unknown;
+  /** Whether `scopes` settings are the transport's to enforce, or do not apply to it. */
+  readonly scopesChecked: boolean;
+}
+
+/** Where a transport remembers what a handshake-era peer asks of it. */
+export interface Session {
+  /** The least severe level that the peer wants. */
+  readonly logLevel: LogLevel | undefined;
+  open(terms: ServerTerms): MaybePromise<void>;
+  setLogLevel(level: LogLevel): MaybePromise<void>;
+  watch(uri: string, watched: boolean): MaybePromise<void>;
+}
+
+/** The terms of a request, as a server holds them. */
+export interface ServerTerms extends Terms {
+  readonly origin: Origin;
+  /** Only with a handshake. */
+  readonly session: Session | undefined;
+  /** Only without one: the level that this request asked for. */
+  readonly logLevel: LogLevel | undefined;
+}
+
+/** What a server brings to the terms. */
+export interface Offer {
+  readonly info: Implementation;
+  readonly capabilities: ServerCapabilities;
+  /** The revisions that it speaks, split by era, newest first. */
+  readonly withHandshake: readonly Revision[];
+  readonly withoutHandshake: readonly Revision[];
+}
+
+export function makeTerms(
+  offer: Offer,
+  revision: Revision,
+  capabilities: unknown,
+  info: unknown,
+  origin: Origin,
+  session?: Session,
+  logLevel?: LogLevel,
+): ServerTerms {
+  return {
+    revision,
+    clientCapabilities: isObject(capabilities) ? capabilities : {},
+    clientInfo: isObject(info) ? (info as Implementation) : undefined,
+    serverCapabilities: offer.capabilities,
+    serverInfo: offer.info,
+    origin,
+    session,
+    logLevel,
+  };
+}
+
+/** The terms that `initialize` asks for, or our counter-offer. */
+export function handshakeTerms(offer: Offer, params: JsonObject = {}, origin: Origin, session: Session): ServerTerms {
+  const { protocolVersion, capabilities, clientInfo } = params;
+  if (typeof protocolVersion !== 'string') throw invalidParams('initialize needs a protocolVersion');
+  const revision = findRevision(offer.withHandshake, protocolVersion) ?? offer.withHandshake[0];
+  if (!revision) throw unsupportedRevision(offer, protocolVersion);
+  return makeTerms(offer, revision, capabilities, clientInfo, origin, session);
+}
+
+/** Throws unless `_meta` has the keys that every request without a handshake needs. */
+export function requireTermsIn(meta: JsonObject | undefined): asserts meta is JsonObject {
+  const hasRevision = typeof meta?.[META_REVISION] === 'string';
+  if (hasRevision && isObject(meta[META_CLIENT_CAPABILITIES])) return;
+  const missing = hasRevision ? META_CLIENT_CAPABILITIES : META_REVISION;
+  throw invalidParams(`The request is not negotiated: params._meta lacks "${missing}"`);
+}
+
+/** The terms that a request carries itself. */
+export function requestTerms(offer: Offer, meta: JsonObject | undefined, origin: Origin): ServerTerms {
+  requireTermsIn(meta);
+  const revision = findRevision(offer.withoutHandshake, meta[META_REVISION]);
+  if (!revision) throw unsupportedRevision(offer, meta[META_REVISION] as string);
+  const level = meta[META_LOG_LEVEL];
+  const logLevel = level == null ? undefined : checkedLogLevel(level);
+  return makeTerms(
+    offer,
+    revision,
+    meta[META_CLIENT_CAPABILITIES],
+    meta[META_CLIENT_INFO],
+    origin,
+    undefined,
+    logLevel,
+  );
+}
+
+export function checkedLogLevel(level: unknown): LogLevel {
+  if (LOG_LEVELS.includes(level as LogLevel)) return level as LogLevel;
+  throw invalidParams(`The log level ${quote(level)} is none of ${LOG_LEVELS.join(', ')}`);
+}
+
+export function supportedRevisions({ withoutHandshake, withHandshake }: Offer): string[] {
+  return [...withoutHandshake, ...withHandshake].map((revision) => revision.id);
+}
+
+export function unsupportedRevision(offer: Offer, requested: string): RpcError {
+  // One that we speak, but were asked for in the other era's manner, is no use to this peer as a suggestion.
+  const supported = supportedRevisions(offer).filter((id, _, all) => id !== requested || all.length === 1);
+  const message = `Revision ${quote(requested)} is not negotiated this way. Supported: ${supported.join(', ')}`;
+  return new RpcError(UNSUPPORTED_REVISION, message, { supported, requested: requested.slice(0, 100) });
+}
