@@ -4,7 +4,7 @@ import { INFO } from '../servers/catalog.js';
 
 async function connectTo(target, options, web) {
   if (target.setup) {
-    const { Client, connectInMemory } = await import('../../dist/index.node.js');
+    const { Client, connectInMemory } = await import('../../dist/index.js');
     const { build } = await import('../servers/keel.js');
     const client = new Client(INFO, options);
     await connectInMemory(await build(target.setup), client);

@@ -1,4 +1,4 @@
-import { Server, ToolError } from '../../dist/index.node.js';
+import { Server, ToolError } from '../../dist/index.js';
 import * as node from '../../dist/node.js';
 import { traceOption, useMiddlewares } from '../harness/hooks.js';
 import * as catalog from './catalog.js';
