@@ -1,0 +1,3 @@
+export type { Claims } from './claims.ts';
+export type { ProtectOptions } from './options.ts';
+export { type Protection, protect } from './protect.ts';
