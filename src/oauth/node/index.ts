@@ -1,0 +1,2 @@
+export { type BrowserSignInOptions, browserSignIn } from './browser.ts';
+export { defaultStorePath, fileStore } from './file-store.ts';
