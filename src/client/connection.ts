@@ -67,6 +67,10 @@ export class Connection extends Link implements Receiver {
     this.released = this.closed.then(() => this.channel.close()).catch((error) => this.env.report(error));
   }
 
+  get methods(): ClientDispatcher['methods'] {
+    return this.#owner.dispatcher.methods;
+  }
+
   protected get revision(): Revision {
     return this.terms.revision;
   }

@@ -102,7 +102,7 @@ export class Session implements ConnectionOwner {
     });
     // Anything beyond `ping` that we can handle may be sent to us outside of a call.
     if (connection.terms.revision.handshake && this.dispatcher.handlers.size > 1) {
-      connection.channel.listen?.().catch(noop);
+      await connection.channel.listen?.().catch(noop);
     }
   }
 }

@@ -4,12 +4,17 @@ import type { MaybePromise } from '../engine/maybe.ts';
 import type { Outgoing } from '../engine/outgoing.ts';
 import type { InvalidMessage } from '../jsonrpc/messages.ts';
 import type { McpError } from '../protocol/errors.ts';
+import type { Method } from '../protocol/methods.ts';
 import type { Revision } from '../protocol/revisions.ts';
 import type { Tool } from '../protocol/types/index.ts';
 
 /** What a transport tells a client about one connection. */
 export interface Receiver {
   readonly env: Environment;
+  /** The client's method table. */
+  readonly methods: ReadonlyMap<string, Method<unknown, unknown>>;
+  /** Resolves once the connection has ended. */
+  readonly closed: Promise<void>;
   /** One message. `origin` is the request on whose response it came, where the transport knows that. */
   receive(text: string, origin?: Outgoing): void;
   /** A message was dropped unread. */

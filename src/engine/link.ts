@@ -10,6 +10,7 @@ import { serveBatch } from './batch.ts';
 import { type Call, cancelledByPeer } from './call.ts';
 import { busy } from './dispatcher.ts';
 import type { Environment } from './environment.ts';
+import type { Limits } from './limits.ts';
 import { noop } from './maybe.ts';
 import type { Outgoing } from './outgoing.ts';
 import { type Reply, refuse } from './reply.ts';
@@ -24,6 +25,10 @@ export interface Pipe {
 
 export function connectionError(message: string, cause?: unknown): McpError {
   return new McpError('connection', 'unknown', message, cause === undefined ? undefined : { cause });
+}
+
+export function graceExpired({ shutdownGrace }: Limits): McpError {
+  return connectionError(`Closed after waiting ${shutdownGrace} ms (limits.shutdownGrace)`);
 }
 
 /** The refusal of a batch where the revision has none. */
@@ -117,7 +122,7 @@ export abstract class Link implements Reply {
     if (this.#state !== 'closed' && this.#cancelGrace === noop) {
       const { deadlines, limits } = this.env;
       this.#cancelGrace = deadlines.after(limits.shutdownGrace, () => {
-        const reason = connectionError(`Closed after waiting ${limits.shutdownGrace} ms (limits.shutdownGrace)`);
+        const reason = graceExpired(limits);
         for (const call of this.calls.values()) call.host.abort(call, reason, true);
         for (const request of this.requests.all()) request.cancel(reason);
         this.abort(reason);

@@ -1,16 +1,23 @@
 import type { ClientOptions } from '../client/options.ts';
 import type { Transport } from '../client/transport.ts';
+import type { HttpTarget } from '../http/client/target.ts';
 import type { Client } from '../index.ts';
 import type { Implementation } from '../protocol/types/index.ts';
 import type { StdioTarget } from './stdio-transport.ts';
 import type { StreamTarget } from './stream-transport.ts';
 
 /** Where a server is: a command to run, a URL, or a stream. */
-export type Target = StdioTarget | StreamTarget;
+export type Target = StdioTarget | HttpTarget | StreamTarget;
 
 /** The transport to a target, for a `Client` that you make yourself. Only what that target needs is loaded. */
 export async function transportTo(target: Target): Promise<Transport> {
   if ('command' in target) return (await import('./stdio-transport.ts')).stdioTransport(target);
+  if ('url' in target) {
+    const { HttpTransport } = await import('../http/client/transport.ts');
+    if (!target.fetch) return new HttpTransport(target, (await import('./undici-sender.ts')).undiciSender);
+    const { fetchSender } = await import('../web/fetch-sender.ts');
+    return new HttpTransport(target, () => fetchSender(target.fetch));
+  }
   if ('stream' in target) return (await import('./stream-transport.ts')).streamTransport(target);
   throw new TypeError('A target needs a command, a url or a stream');
 }
@@ -24,3 +31,7 @@ export async function connect(target: Target, info: Implementation, options?: Cl
   const { Client } = await import('../index.ts');
   return new Client(info, options).connect(await transportTo(target));
 }
+
+/** A `fetch` for URLs that honours `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, as connections do. */
+export const proxyFetch: typeof fetch = async (input, init) =>
+  (await import('./undici-sender.ts')).fetchViaProxy(input, init);

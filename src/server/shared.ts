@@ -40,7 +40,8 @@ export interface StreamStore {
   /** These three never throw. A stream that cannot be kept whole from some event on is not followed from before it. */
   open(key: string): void;
   append(key: string, data: string): void;
-  close(key: string): void;
+  /** `wasDelivered` says that all of it went to a client that was still there, so it will hardly be asked for. */
+  close(key: string, wasDelivered?: boolean): void;
   /**
    * Gives a follower the events after an index, then new ones; it may start before this returns. Returns a function
    * that stops it, or `undefined`, having given it nothing, if the stream or an event that it needs is gone.

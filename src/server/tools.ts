@@ -56,6 +56,11 @@ export class Tools {
     host.subjects.set(CALL_TOOL, (call) => this.catalog.find(call.params.name, call)?.settings);
   }
 
+  /** The arguments that a tool has mirrored in headers. To say so of a hidden tool would give it away. */
+  headersOf(name: string, call: ServerCall): readonly ParamHeader[] {
+    return this.catalog.get(name)?.headers.length ? (this.catalog.find(name, call)?.headers ?? []) : [];
+  }
+
   add(tool: ToolDefinition<unknown, unknown>, handler: ToolHandler, settings: Settings = {}): Registration {
     const label = (part: string) => `The ${part} of the tool ${quote(tool.name)}`;
     const compile = (schema: unknown, side: 'input' | 'output') =>

@@ -1,0 +1,119 @@
+import type { EventSourceMessage } from 'eventsource-parser';
+import { backOff } from '../../client/connector.ts';
+import { connectionError } from '../../engine/link.ts';
+import { noop } from '../../engine/maybe.ts';
+import type { Outgoing } from '../../engine/outgoing.ts';
+import { McpError, withOutcome } from '../../protocol/errors.ts';
+import { INITIALIZE } from '../../protocol/methods.ts';
+import type { HttpChannel } from './channel.ts';
+import { statusFailure } from './failures.ts';
+import type { HeaderReader } from './sender.ts';
+import type { Trip, TripListener } from './trip.ts';
+
+/** How often in a row resuming may fail, or bring nothing, before the call is given up. */
+const MAX_RESUMPTIONS = 5;
+/** How long a stream may stay open after its answer. Waiting for its end lets the socket be used again. */
+const LINGER_MS = 1000;
+
+/** Whether an event holds a message. */
+export function isMessage({ event = 'message', data }: EventSourceMessage): boolean {
+  return event === 'message' && data !== '';
+}
+
+/** Whether an event's id can be sent back in a header. */
+export function isUsableId(id: string | undefined): id is string {
+  return id !== undefined && /^[ -~]*$/.test(id);
+}
+
+/** Sees one request through to its answer: the POST, and any GETs that resume its stream. */
+export class CallTrip implements TripListener {
+  readonly #channel: HttpChannel;
+  readonly #request: Outgoing;
+  /** Kept only for `initialize`, which may have to be sent again the old way. */
+  #text: string | undefined;
+  #trip: Trip | undefined;
+  #lastEventId = '';
+  #retryMs: number | undefined;
+  #failures = 0;
+  #isResuming = false;
+  #cancelWait = noop;
+
+  constructor(channel: HttpChannel, request: Outgoing) {
+    this.#channel = channel;
+    this.#request = request;
+    request.abandon = () => {
+      this.#cancelWait();
+      this.#trip?.abort();
+    };
+  }
+
+  post(text: string): void {
+    if (this.#request.settled) return;
+    if (this.#request.method === INITIALIZE) this.#text = text;
+    this.#trip = this.#channel.post(text, this, this.#request);
+  }
+
+  opened(header: HeaderReader): void {
+    if (this.#text !== undefined) this.#channel.takeSession(header);
+  }
+
+  event(event: EventSourceMessage): void {
+    const request = this.#request;
+    if (isUsableId(event.id)) this.#lastEventId = event.id;
+    this.#failures = 0;
+    if (!isMessage(event)) return;
+    this.#channel.receiver.receive(event.data, request);
+    if (request.settled && this.#cancelWait === noop) this.#wait(LINGER_MS, () => this.#trip?.abort());
+  }
+
+  retry(ms: number): void {
+    this.#retryMs = ms;
+  }
+
+  responded(status: number, header: HeaderReader, body: string): void {
+    const channel = this.#channel;
+    const request = this.#request;
+    if (status < 300 && body !== '') channel.receiver.receive(body, request);
+    if (request.settled) return;
+    const error = statusFailure(channel.url, status, header, body);
+    if (this.#isResuming) {
+      if (status === 404) channel.sessionLost();
+      if (status >= 500) this.streamEnded(error);
+      else this.failed(error);
+    } else if (this.#text !== undefined) channel.initializeRefused(error, this.#text, request);
+    else if (channel.provesTermsLost(error)) {
+      request.fail(new McpError(error.kind, 'not-sent', error.message, { ...error, retryable: true }));
+    } else request.fail(error);
+  }
+
+  streamEnded(error: McpError = connectionError('The server ended the stream with no answer')): void {
+    const request = this.#request;
+    this.#cancelWait();
+    if (request.settled) return;
+    if (!request.revision.handshake || this.#lastEventId === '' || ++this.#failures > MAX_RESUMPTIONS) {
+      request.fail(withOutcome(error, 'unknown'));
+      return;
+    }
+    this.#wait(Math.max(this.#retryMs ?? 0, backOff(this.#failures)), () => {
+      this.#isResuming = true;
+      if (!request.settled) this.#trip = this.#channel.get(this.#lastEventId, this, request);
+    });
+  }
+
+  failed(error: McpError): void {
+    if (!this.#isResuming) this.#request.fail(error);
+    else if (error.kind === 'connection' && error.status === undefined) this.streamEnded(error);
+    else {
+      const message = `The stream broke, and could not be resumed: ${error.message}`;
+      const kind = error.kind === 'protocol' ? 'connection' : error.kind;
+      this.#request.fail(new McpError(kind, 'unknown', message, { ...error, retryable: undefined }));
+    }
+  }
+
+  #wait(ms: number, then: () => void): void {
+    this.#cancelWait = this.#channel.wait(ms, () => {
+      this.#cancelWait = noop;
+      then();
+    });
+  }
+}

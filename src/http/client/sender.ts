@@ -1,0 +1,27 @@
+import type { MaybePromise } from '../../engine/maybe.ts';
+
+export type HeaderReader = (name: string) => string | undefined;
+
+/** Takes one response as an adapter reads it. After `end`, `fail` or an abort, it is told nothing more. */
+export interface ResponseSink {
+  head(status: number, header: HeaderReader): void;
+  text(chunk: string): void;
+  end(): void;
+  /** `maybeSent` is false only where the request certainly did not leave. */
+  fail(cause: unknown, maybeSent: boolean): void;
+}
+
+/** Makes HTTP requests for a client. It moves bytes, and decides nothing: it follows no redirect and sets no timeout. */
+export interface HttpSender {
+  /** Returns a function that aborts the request. It never calls the sink before it has returned. */
+  send(
+    url: URL,
+    method: string,
+    headers: Record<string, string>,
+    body: string | undefined,
+    sink: ResponseSink,
+  ): () => void;
+  /** For an authorizer's own requests. */
+  readonly fetch: typeof fetch;
+  close?(): MaybePromise<void>;
+}

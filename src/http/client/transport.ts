@@ -1,0 +1,81 @@
+import type { Channel, Receiver, Transport } from '../../client/transport.ts';
+import type { MaybePromise } from '../../engine/maybe.ts';
+import type { Outgoing } from '../../engine/outgoing.ts';
+import { CALL_TOOL, type Method } from '../../protocol/methods.ts';
+import { type ParamHeader, paramHeaders } from '../../protocol/param-headers.ts';
+import type { Revision } from '../../protocol/revisions.ts';
+import type { Tool } from '../../protocol/types/index.ts';
+import { encodeHeaderValue, METHOD_HEADER, mirroredArgument, NAME_HEADER, REVISION_HEADER } from '../headers.ts';
+import type { Authorizer } from './authorizer.ts';
+import { HttpChannel } from './channel.ts';
+import type { HttpSender } from './sender.ts';
+import { checkedHeaders, type HttpTarget, parseServerUrl } from './target.ts';
+
+/** A server that invents tools without end must not fill the memory. What is forgotten is learnt again when needed. */
+const MAX_MIRRORING_TOOLS = 100_000;
+
+/** Streamable HTTP for a client, in every revision, with no I/O of its own. */
+export class HttpTransport implements Transport {
+  readonly reopens = true;
+  readonly answersAll = true;
+  readonly url: URL;
+  readonly serverUrl: string;
+  readonly headers: Record<string, string>;
+  readonly auth: Authorizer | undefined;
+  readonly sender: HttpSender;
+  /** That of the latest connection. */
+  revision: Revision | undefined;
+  /** The tools that mirror arguments in headers. */
+  readonly #mirroring = new Map<unknown, ParamHeader[]>();
+  readonly #hasOwnFetch: boolean;
+
+  constructor(target: HttpTarget, senderFor: (url: URL) => HttpSender) {
+    this.url = parseServerUrl(target.url);
+    this.serverUrl = `${target.url}`;
+    this.headers = checkedHeaders(target.headers);
+    this.auth = target.auth;
+    this.sender = senderFor(this.url);
+    this.#hasOwnFetch = target.fetch !== undefined;
+  }
+
+  open(receiver: Receiver): Channel {
+    return new HttpChannel(this, receiver);
+  }
+
+  identity(): string | undefined {
+    if (this.auth) return this.auth.identity?.();
+    // A user's `fetch` may add credentials that we cannot see.
+    return this.#hasOwnFetch ? undefined : '';
+  }
+
+  admitTool({ name, inputSchema }: Tool): void {
+    if (this.revision?.handshake) return;
+    this.#mirroring.delete(name);
+    const headers = paramHeaders(inputSchema);
+    if (this.#mirroring.size >= MAX_MIRRORING_TOOLS) this.#mirroring.clear();
+    if (headers.length > 0) this.#mirroring.set(name, headers);
+  }
+
+  close(): MaybePromise<void> {
+    return this.sender.close?.();
+  }
+
+  /** Adds the headers that repeat parts of a request for the sake of proxies. */
+  withMirrored(
+    headers: Record<string, string>,
+    { method, params, revision }: Outgoing,
+    methods: ReadonlyMap<string, Method<unknown, unknown>>,
+  ): Record<string, string> {
+    const all: Record<string, string> = { ...headers };
+    all[REVISION_HEADER] = revision.id;
+    all[METHOD_HEADER] = method;
+    const field = methods.get(method)?.subject;
+    const subject = field === undefined ? undefined : params?.[field];
+    if (typeof subject === 'string') all[NAME_HEADER] = encodeHeaderValue(subject);
+    for (const { name, path } of (method === CALL_TOOL && this.#mirroring.get(subject)) || []) {
+      const value = mirroredArgument(params?.arguments, path);
+      if (value !== undefined) all[name] = encodeHeaderValue(`${value}`);
+    }
+    return all;
+  }
+}

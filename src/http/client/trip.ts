@@ -1,0 +1,235 @@
+import { createParser, type EventSourceMessage, type EventSourceParser } from 'eventsource-parser';
+import type { Environment } from '../../engine/environment.ts';
+import { isThenable, noop } from '../../engine/maybe.ts';
+import type { Outgoing } from '../../engine/outgoing.ts';
+import { limitError, McpError } from '../../protocol/errors.ts';
+import { mediaType, STREAM_TYPE } from '../headers.ts';
+import type { AuthorizedRequest, Authorizer } from './authorizer.ts';
+import { authorizerFailure, isChallenge, networkFailure } from './failures.ts';
+import type { HeaderReader, HttpSender, ResponseSink } from './sender.ts';
+import { shown } from './target.ts';
+
+/** What all the trips of one connection share. */
+export interface Route {
+  readonly env: Environment;
+  readonly sender: HttpSender;
+  readonly serverUrl: string;
+  readonly auth: Authorizer | undefined;
+  /** Aborts when the connection closes. */
+  readonly signal: AbortSignal;
+  /** Those under way. */
+  readonly trips: Set<Trip>;
+}
+
+/** Hears how a trip goes. Exactly one of `responded`, `streamEnded` and `failed` ends it, unless it is aborted. */
+export interface TripListener {
+  /** The final response has begun. */
+  opened?(header: HeaderReader, isStream: boolean): void;
+  event(event: EventSourceMessage): void;
+  retry?(ms: number): void;
+  /** A response that is not a stream, whole. */
+  responded(status: number, header: HeaderReader, body: string): void;
+  /** With an error, it broke. */
+  streamEnded(error?: McpError): void;
+  failed(error: McpError): void;
+}
+
+const MAX_REDIRECTS = 5;
+const MAX_CHALLENGES = 8;
+const MAX_POSTPONEMENTS = 3;
+/** Room for the field names around a message in an event. */
+const EVENT_OVERHEAD = 1024;
+const NO_HEADERS: Readonly<Record<string, string>> = {};
+
+/** One HTTP request, repeated for as long as the server says that it did not run: redirects, challenges, `Retry-After`. */
+export class Trip implements ResponseSink {
+  url: URL;
+  readonly #route: Route;
+  readonly #method: string;
+  readonly #headers: Record<string, string>;
+  readonly #body: string | undefined;
+  readonly #listener: TripListener;
+  /** The request that waits for it, if any. */
+  readonly #request: Outgoing | undefined;
+  #credentials = NO_HEADERS;
+  #stop = noop;
+  #status = 0;
+  #header: HeaderReader = noop as HeaderReader;
+  #text = '';
+  #parser: EventSourceParser | undefined;
+  #repeats: { redirects: number; challenges: number; postponements: number } | undefined;
+
+  constructor(
+    route: Route,
+    url: URL,
+    method: string,
+    headers: Record<string, string>,
+    body: string | undefined,
+    listener: TripListener,
+    request?: Outgoing,
+  ) {
+    this.#route = route;
+    this.url = url;
+    this.#method = method;
+    this.#headers = headers;
+    this.#body = body;
+    this.#listener = listener;
+    this.#request = request;
+    route.trips.add(this);
+  }
+
+  start(): this {
+    const { auth } = this.#route;
+    if (!auth) this.#send(NO_HEADERS);
+    else
+      this.#authorize(
+        () => auth.headers(this.#describe()),
+        (credentials) => this.#send(credentials),
+      );
+    return this;
+  }
+
+  abort(): void {
+    if (this.#route.trips.delete(this)) this.#stop();
+  }
+
+  head(status: number, header: HeaderReader): void {
+    const { auth, env } = this.#route;
+    this.#status = status;
+    this.#header = header;
+    this.#text = '';
+    if (auth?.observe && !isChallenge(status, header)) env.guard((read) => auth.observe?.(read), header);
+    if (status < 200 || status > 299) return;
+    const listener = this.#listener;
+    const isStream = mediaType(header('content-type')) === STREAM_TYPE && status !== 202 && status !== 204;
+    if (isStream) {
+      this.#parser = createParser({
+        maxBufferSize: Math.min(env.limits.maxMessageBytes + EVENT_OVERHEAD, Number.MAX_SAFE_INTEGER),
+        onEvent: (event) => this.#isActive && listener.event(event),
+        onRetry: (ms) => listener.retry?.(ms),
+        onError: ({ type }) => type === 'max-buffer-size-exceeded' && this.#overflow(),
+      });
+    }
+    listener.opened?.(header, isStream);
+  }
+
+  text(chunk: string): void {
+    if (this.#parser) this.#parser.feed(chunk);
+    else {
+      this.#text += chunk;
+      if (this.#text.length > this.#route.env.limits.maxMessageBytes) this.#overflow();
+    }
+  }
+
+  end(): void {
+    this.#stop = noop;
+    if (this.#status >= 300 && this.#repeat()) return;
+    if (!this.#route.trips.delete(this)) return;
+    if (this.#parser) this.#listener.streamEnded();
+    else this.#listener.responded(this.#status, this.#header, this.#text);
+  }
+
+  fail(cause: unknown, maybeSent: boolean): void {
+    const error = networkFailure(this.url, cause, maybeSent);
+    if (!this.#parser) this.#giveUp(error);
+    else if (this.#route.trips.delete(this)) this.#listener.streamEnded(error);
+  }
+
+  get #isActive(): boolean {
+    return this.#route.trips.has(this);
+  }
+
+  #send(credentials: Readonly<Record<string, string>>): void {
+    this.#credentials = credentials;
+    const headers = credentials === NO_HEADERS ? this.#headers : { ...this.#headers, ...credentials };
+    this.#stop = this.#route.sender.send(this.url, this.#method, headers, this.#body, this);
+  }
+
+  #describe(): AuthorizedRequest {
+    const { serverUrl, sender } = this.#route;
+    return { method: this.#method, url: this.url.href, serverUrl, fetch: sender.fetch };
+  }
+
+  /** Waits for the authorizer. That may be waiting for a person, so the request's idle timeout stands still. */
+  #authorize<T>(ask: () => T | PromiseLike<T>, next: (value: T) => void): void {
+    let value: T | PromiseLike<T>;
+    try {
+      value = ask();
+    } catch (exception) {
+      value = Promise.reject(exception);
+    }
+    if (!isThenable(value)) {
+      next(value);
+      return;
+    }
+    const resume = this.#request?.pause() ?? noop;
+    Promise.resolve(value)
+      .finally(resume)
+      .then((later) => this.#isActive && next(later))
+      .catch((exception) => this.#giveUp(authorizerFailure(exception)));
+  }
+
+  /** Returns true if the response leads to another attempt, or to a failure of its own. */
+  #repeat(): boolean {
+    const { auth, env, signal } = this.#route;
+    const status = this.#status;
+    const header = this.#header;
+    this.#repeats ??= { redirects: 0, challenges: 0, postponements: 0 };
+    const repeats = this.#repeats;
+    if (status < 400) return this.#redirect(++repeats.redirects);
+    if (auth && isChallenge(status, header) && ++repeats.challenges <= MAX_CHALLENGES) {
+      const background = this.#request === undefined;
+      const challenge = {
+        ...this.#describe(),
+        status,
+        header,
+        sent: this.#credentials,
+        signal,
+        background,
+        attempt: repeats.challenges,
+      };
+      this.#authorize(
+        () => auth.challenged(challenge),
+        () => this.start(),
+      );
+      return true;
+    }
+    const retryAfter = status === 429 || status === 503 ? header('retry-after') : undefined;
+    if (retryAfter === undefined || ++repeats.postponements > MAX_POSTPONEMENTS) return false;
+    const delay = /^\d+$/.test(retryAfter) ? Number(retryAfter) * 1000 : Date.parse(retryAfter) - env.runtime.date();
+    // A wait that would outlast the request is no use: the caller is better off with the refusal now.
+    const patience = Math.min((this.#request?.due ?? Infinity) - env.runtime.now(), env.limits.totalTimeout);
+    if (!(delay < patience)) return false;
+    this.#stop = env.deadlines.after(delay, () => this.start());
+    return true;
+  }
+
+  #redirect(count: number): boolean {
+    const status = this.#status;
+    const location = this.#header('location');
+    if (location === undefined || !URL.canParse(location, this.url.href)) return false;
+    const to = new URL(location, this.url);
+    const keepsMethod = status === 307 || status === 308 || this.#method === 'GET';
+    if (keepsMethod && to.origin === this.url.origin && count <= MAX_REDIRECTS) {
+      this.url = to;
+      this.start();
+      return true;
+    }
+    const why =
+      count > MAX_REDIRECTS ? 'too often' : `to ${shown(to)}. Only 307 and 308 within one origin are followed`;
+    this.#giveUp(
+      new McpError('connection', 'answered', `${shown(this.url)} redirects (HTTP ${status}) ${why}`, { status }),
+    );
+    return true;
+  }
+
+  #overflow(): void {
+    this.#giveUp(limitError('The answer', 'maxMessageBytes', this.#route.env.limits.maxMessageBytes, 'answered'));
+  }
+
+  #giveUp(error: McpError): void {
+    if (!this.#isActive) return;
+    this.abort();
+    this.#listener.failed(error);
+  }
+}

@@ -1,0 +1,133 @@
+import type { Environment } from '../../engine/environment.ts';
+import { encodeError } from '../../jsonrpc/codec.ts';
+import { INVALID_REQUEST } from '../../jsonrpc/errors.ts';
+import type { ErrorObject, RequestId } from '../../jsonrpc/messages.ts';
+import { JSON_TYPE, STREAM_TYPE } from '../headers.ts';
+import type { HttpAnswer } from './guard.ts';
+import type { HttpIo } from './io.ts';
+
+const STREAM_HEADERS = [
+  'content-type',
+  STREAM_TYPE,
+  'cache-control',
+  'no-cache, no-transform',
+  'x-accel-buffering',
+  'no',
+];
+
+/** The response to one HTTP request: one body, or a stream of events that is kept alive. It ends exactly once. */
+export class Exchange {
+  readonly io: HttpIo;
+  /** Sent with whatever the response turns out to be. */
+  readonly headers: string[] = [];
+  state: 'waiting' | 'streaming' | 'ended' = 'waiting';
+  due = Infinity;
+  readonly #env: Environment;
+  readonly #keepAlive: number;
+  #onSilence: (() => void) | undefined;
+  #onEnd: ((byClient: boolean) => void) | undefined;
+
+  constructor(env: Environment, io: HttpIo, keepAlive: number) {
+    this.#env = env;
+    this.io = io;
+    this.#keepAlive = keepAlive;
+  }
+
+  /** Whether the client's `Accept` lets a media type through. */
+  accepts(type: string): boolean {
+    const accept = this.io.header('accept');
+    if (!accept) return true;
+    if (accept.includes(type) && !accept.includes(';')) return true;
+    const ranges = accept.toLowerCase().replaceAll(' ', '').split(',');
+    const range = [type, `${type.split('/')[0]}/*`, '*/*']
+      .map((name) => ranges.find((each) => each.split(';')[0] === name))
+      .find(Boolean);
+    return range !== undefined && !/;q=0(?:\.0*)?(?:;|$)/.test(range);
+  }
+
+  /** Sends a whole response, with a JSON body or none. */
+  respond(status: number, json = ''): void {
+    if (this.state !== 'waiting') return;
+    if (json !== '') this.headers.push('content-type', JSON_TYPE);
+    if (status === 503) this.headers.push('retry-after', '1');
+    this.#finish(false);
+    this.io.respond(status, this.headers, json);
+  }
+
+  /** Refuses the request with a JSON-RPC error. */
+  refuse(status: number, error: string | ErrorObject, id?: RequestId): void {
+    this.respond(
+      status,
+      encodeError(id, typeof error === 'string' ? { code: INVALID_REQUEST, message: error } : error),
+    );
+  }
+
+  /** Sends what a guard has decided on. */
+  relay({ status, headers = {}, body = '' }: HttpAnswer): void {
+    if (this.state !== 'waiting') return;
+    const own = new Map(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
+    for (let index = 0; index < this.headers.length; index += 2) {
+      own.set(this.headers[index] as string, this.headers[index + 1] as string);
+    }
+    this.io.respond(status, [...own].flat(), body);
+    this.#finish(false);
+  }
+
+  /** For a response that will take a while: sets what is done after each spell of silence, and at its end. */
+  watch(onSilence: () => void, onEnd: (byClient: boolean) => void): void {
+    if (this.state === 'ended') return;
+    this.#onSilence = onSilence;
+    this.#onEnd = onEnd;
+    this.#schedule();
+    this.io.onClose(() => this.#finish(true));
+  }
+
+  openStream(): void {
+    if (this.state !== 'waiting') return;
+    this.state = 'streaming';
+    this.io.open([...this.headers, ...STREAM_HEADERS]);
+  }
+
+  /** Writes one event. Messages are single lines, so one `data` field holds them. */
+  event(data: string, id?: string, retryMs?: number): void {
+    this.openStream();
+    if (this.state !== 'streaming') return;
+    const fields = `${id === undefined ? '' : `id: ${id}\n`}${retryMs === undefined ? '' : `retry: ${retryMs}\n`}`;
+    this.io.write(`${fields}${data === '' ? '' : 'event: message\n'}data: ${data}\n\n`);
+  }
+
+  /** Writes a line that is no event. */
+  line(text: string): void {
+    if (this.state === 'streaming') this.io.write(`${text}\n\n`);
+  }
+
+  endStream(): void {
+    this.openStream();
+    if (this.state !== 'streaming') return;
+    this.#finish(false);
+    this.io.end();
+  }
+
+  backlog(): number {
+    return this.state === 'streaming' ? this.io.backlog() : 0;
+  }
+
+  expire(): void {
+    this.#schedule();
+    this.#onSilence?.();
+    if (this.backlog() === 0) this.line(':');
+  }
+
+  #schedule(): void {
+    this.due = this.#env.runtime.now() + this.#keepAlive;
+    this.#env.deadlines.add(this);
+  }
+
+  #finish(byClient: boolean): void {
+    if (this.state === 'ended') return;
+    this.state = 'ended';
+    if (this.#onEnd === undefined) return;
+    this.#env.deadlines.delete(this);
+    this.#onEnd(byClient);
+  }
+}

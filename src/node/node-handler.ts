@@ -1,0 +1,125 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { Endpoint } from '../http/server/endpoint.ts';
+import type { BodySink, HttpIo } from '../http/server/io.ts';
+import type { HttpOptions } from '../http/server/options.ts';
+import type { Server } from '../server/server.ts';
+
+/** Serves MCP on `node:http`, and in frameworks built on it. */
+export interface NodeHandler {
+  /** A body that a framework has read already is taken from the third argument, or from `request.body`. */
+  (request: IncomingMessage, response: ServerResponse, parsedBody?: unknown): void;
+  /** Refuses new work, lets calls in flight finish within `limits.shutdownGrace`, then aborts the rest. */
+  close(): Promise<void>;
+}
+
+/**
+ * Puts a server on HTTP for `node:http`, Express, Fastify and the like.
+ *
+ * @example app.all('/mcp', createNodeHandler(server));
+ */
+export function createNodeHandler<Context>(
+  server: Server<Context>,
+  options: HttpOptions<Context, IncomingMessage> = {},
+): NodeHandler {
+  const endpoint = new Endpoint(server, options);
+  const handler = (request: IncomingMessage, response: ServerResponse, parsedBody?: unknown): void =>
+    endpoint.handle(new NodeIo(request, response, parsedBody));
+  return Object.assign(handler, { close: () => endpoint.close() });
+}
+
+/** What Express and its kin add to a request. */
+type FrameworkRequest = IncomingMessage & { body?: unknown; originalUrl?: string };
+
+/** Events leave early once there is this much, so that the backlog shows how far behind the client is. */
+const FLUSH_LENGTH = 16_384;
+const BYTE_ORDER_MARK = 0xfeff;
+
+class NodeIo implements HttpIo<IncomingMessage> {
+  readonly native: FrameworkRequest;
+  readonly method: string;
+  readonly #response: ServerResponse;
+  readonly #parsedBody: unknown;
+  #unsent = '';
+
+  constructor(request: IncomingMessage, response: ServerResponse, parsedBody: unknown) {
+    this.native = request;
+    this.method = request.method as string;
+    this.#response = response;
+    this.#parsedBody = parsedBody;
+  }
+
+  get path(): string {
+    const url = this.native.originalUrl ?? (this.native.url as string);
+    const query = url.indexOf('?');
+    return query === -1 ? url : url.slice(0, query);
+  }
+
+  get onLoopback(): boolean {
+    return /^(?:::1$|(?:::ffff:)?127\.)/.test(this.native.socket.localAddress ?? '');
+  }
+
+  header(name: string): string | undefined {
+    return this.native.headers[name] as string | undefined;
+  }
+
+  read(sink: BodySink): void {
+    const request = this.native;
+    // Express passes `next` in third place.
+    const parsed = typeof this.#parsedBody === 'function' ? undefined : this.#parsedBody;
+    const body = parsed ?? (request.readableEnded ? request.body : undefined);
+    if (body !== undefined)
+      sink.complete(typeof body === 'string' || Buffer.isBuffer(body) ? `${body}` : JSON.stringify(body));
+    else if (request.readableEnded || request.destroyed) sink.fail();
+    else readBody(request, sink);
+  }
+
+  respond(status: number, headers: string[], body: string): void {
+    if (status !== 204) headers.push('content-length', `${Buffer.byteLength(body)}`);
+    if (!this.#response.headersSent) this.#response.writeHead(status, headers).end(body);
+  }
+
+  open(headers: string[]): void {
+    if (!this.#response.headersSent) this.#response.writeHead(200, headers);
+  }
+
+  /** What is written in one tick leaves as one chunk. */
+  write(text: string): void {
+    if (this.#unsent === '') process.nextTick(() => this.#flush());
+    this.#unsent += text;
+    if (this.#unsent.length >= FLUSH_LENGTH) this.#flush();
+  }
+
+  end(): void {
+    if (!this.#response.writableEnded) this.#response.end(this.#unsent);
+    this.#unsent = '';
+  }
+
+  backlog(): number {
+    return this.#response.writableLength;
+  }
+
+  onClose(callback: () => void): void {
+    if (this.#response.destroyed) callback();
+    else this.#response.on('close', callback);
+  }
+
+  #flush(): void {
+    if (this.#unsent !== '' && !this.#response.writableEnded) this.#response.write(this.#unsent);
+    this.#unsent = '';
+  }
+}
+
+/** The rest of a body that was refused is read and dropped, so that a client which is still sending gets the refusal. */
+function readBody(request: IncomingMessage, sink: BodySink): void {
+  let chunks: Buffer[] = [];
+  request.on('data', (chunk: Buffer) => {
+    if (sink.grow(chunk.length)) chunks.push(chunk);
+    else chunks = [];
+  });
+  request.on('error', () => sink.fail());
+  request.on('end', () => {
+    const text = (chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks)).toString();
+    chunks = [];
+    sink.complete(text.charCodeAt(0) === BYTE_ORDER_MARK ? text.slice(1) : text);
+  });
+}

@@ -1,0 +1,38 @@
+import type { HttpSender, ResponseSink } from '../http/client/sender.ts';
+
+/** The codes with which Node and Bun say that no connection was ever made. */
+const NEVER_CONNECTED = /^(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ConnectionRefused)$/;
+
+export function fetchSender(custom?: typeof fetch): HttpSender {
+  // Browsers refuse a `fetch` that is called as a method of something else.
+  const send = ((input, init) => (custom ?? fetch)(input, init)) as typeof fetch;
+  return {
+    fetch: send,
+    send(url, method, headers, body, sink) {
+      const controller = new AbortController();
+      const { signal } = controller;
+      const request = async () =>
+        relay(await send(url.href, { method, headers, body, signal, redirect: 'manual' }), sink, signal);
+      request().catch((error) => {
+        if (!signal.aborted) sink.fail(error, !NEVER_CONNECTED.test(error?.cause?.code ?? error?.code));
+      });
+      return () => controller.abort();
+    },
+  };
+}
+
+async function relay(response: Response, sink: ResponseSink, signal: AbortSignal): Promise<void> {
+  if (response.type === 'opaqueredirect')
+    throw new Error('it redirects, and a browser does not say where. Use the final URL');
+  const reader = response.body?.getReader();
+  // A `fetch` of the user's may not heed the signal.
+  const cancel = () => reader?.cancel().catch(() => undefined);
+  if (signal.aborted) return cancel();
+  signal.addEventListener('abort', cancel);
+  sink.head(response.status, (name) => response.headers.get(name) ?? undefined);
+  const decoder = new TextDecoder();
+  for (let chunk = await reader?.read(); chunk && !chunk.done && !signal.aborted; chunk = await reader?.read()) {
+    sink.text(decoder.decode(chunk.value, { stream: true }));
+  }
+  if (!signal.aborted) sink.end();
+}
