@@ -14,7 +14,7 @@ export type { AuthorizedRequest, Authorizer, Challenge } from './http/client/aut
 export type { Guard, HttpAnswer, HttpRequest } from './http/server/guard.ts';
 export { connectInMemory, inMemory } from './in-memory.ts';
 export { type DecodeLimits, decode, encode } from './jsonrpc/codec.ts';
-export { RpcError } from './jsonrpc/errors.ts';
+export { errorForPeer, RpcError } from './jsonrpc/errors.ts';
 export { LineReader, type LineSink } from './jsonrpc/line-reader.ts';
 export type * from './jsonrpc/messages.ts';
 export { isObject } from './jsonrpc/messages.ts';
@@ -26,7 +26,7 @@ export { defineMethod, type ListName, type Method, type MethodDefinition, type S
 export type { Availability, Negotiation } from './protocol/negotiation.ts';
 export { hasHandshake, REVISIONS, type RevisionId } from './protocol/revisions.ts';
 export type * from './protocol/schema.ts';
-export { ToolError, type ToolFailure, type ToolFault, toolFailure } from './protocol/tool-error.ts';
+export { resultOfToolError, ToolError, type ToolFailure, type ToolFault, toolFailure } from './protocol/tool-error.ts';
 export * from './protocol/types/index.ts';
 export { expandUriTemplate } from './protocol/uri-expand.ts';
 export { type TemplateParams, UriTemplate } from './protocol/uri-template.ts';

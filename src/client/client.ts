@@ -5,7 +5,7 @@ import { noop } from '../engine/maybe.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
 import { quote } from '../jsonrpc/text.ts';
 import type { McpError } from '../protocol/errors.ts';
-import { gate, notNegotiated, undeclared } from '../protocol/gate.ts';
+import { gate, mergeCapabilities, notNegotiated, undeclared } from '../protocol/gate.ts';
 import { CALL_TOOL, DISCOVER, listChangedMethod, type Method, READ_RESOURCE } from '../protocol/methods.ts';
 import { describeNegotiation, type Negotiation } from '../protocol/negotiation.ts';
 import type * as Wire from '../protocol/types/index.ts';
@@ -74,6 +74,11 @@ export class Client {
   /** Whether a connection is up right now. If not, the next request opens one, where the transport can. */
   get connected(): boolean {
     return this.#session?.connector.current !== undefined;
+  }
+
+  /** Whether there will be no further connection: the client is closed, or has lost one that cannot be reopened. */
+  get finished(): boolean {
+    return this.#session?.connector.isFinished ?? false;
   }
 
   get limits(): Limits {
@@ -224,8 +229,7 @@ export class Client {
     dispatcher.methods.set(method.method, method);
     const [name, key] = method.client ?? [];
     if (!name) return;
-    const before = dispatcher.capabilities[name] as JsonObject | undefined;
-    dispatcher.capabilities = { ...dispatcher.capabilities, [name]: { ...(key && { [key]: {} }), ...before } };
+    dispatcher.capabilities = mergeCapabilities(dispatcher.capabilities, { [name]: key ? { [key]: {} } : {} });
     this.#session?.redeclare();
   }
 
@@ -251,6 +255,12 @@ export class Client {
     const budget = new Budget(limits);
     return (inputRequests) =>
       requester.answer(inputRequests, { method, params: undefined, options }, budget, runtime.now());
+  }
+
+  /** For layers that get a tool's result some other way than from its call: checks it as `callTool` would. */
+  checkToolResult(name: string, result: JsonObject): Wire.CallToolResult {
+    this.#latest(CALL_TOOL);
+    return (this.#session as Session).requester.checked(result, CALL_TOOL, { name }) as Wire.CallToolResult;
   }
 
   #nameOf(method: string | Method<unknown, unknown>): string {

@@ -1,8 +1,9 @@
+import { encodeWithin } from '../engine/limits.ts';
 import { Link } from '../engine/link.ts';
 import { noop } from '../engine/maybe.ts';
 import { Outgoing } from '../engine/outgoing.ts';
 import { type Reply, refuse } from '../engine/reply.ts';
-import { encodeRequest, membersOf, prependMembers } from '../jsonrpc/codec.ts';
+import { membersOf, prependMembers } from '../jsonrpc/codec.ts';
 import { INVALID_REQUEST, markForPeer } from '../jsonrpc/errors.ts';
 import type {
   InvalidMessage,
@@ -110,7 +111,7 @@ export class Connection extends Link implements Receiver {
   }
 
   notify(method: string, params?: JsonObject): void {
-    this.send(encodeRequest(undefined, method, JSON.stringify(params)));
+    this.send(encodeWithin(this.env.limits, undefined, method, JSON.stringify(params)));
     if (this.env.tracing) this.env.trace('out', { method, params }, this.revision);
   }
 
@@ -144,6 +145,13 @@ export class Connection extends Link implements Receiver {
   protected reject(message: InvalidMessage, reply: Reply, text: string): void {
     // Only what has the look of a request is answered. The rest is a banner or a log line, and not meant for us.
     if (message.id !== undefined && (text === '' || text.includes('"jsonrpc"'))) {
+      if (text !== '' && !text.includes('"method"')) {
+        this.requests.answer({
+          ...message,
+          error: { code: message.error.code, message: 'it has neither result nor error' },
+        });
+        return;
+      }
       if (this.revision.handshake && !this.#isFlooded()) refuse(reply, message.id, message.error);
       return;
     }
@@ -188,7 +196,8 @@ export class Connection extends Link implements Receiver {
       };
       dispatcher.dispatch(call);
       if (call.phase === 'held') call.onRelease = onRelease;
-      else onRelease();
+      // Questions that came together are one round, even if each is answered on the spot.
+      else Promise.resolve().then(onRelease);
       return;
     }
     if (isMcpError(refusal)) markForPeer(refusal, { code: INVALID_REQUEST, message: refusal.message });

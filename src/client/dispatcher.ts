@@ -6,7 +6,7 @@ import type { Reply } from '../engine/reply.ts';
 import { invalidParams, METHOD_NOT_FOUND } from '../jsonrpc/errors.ts';
 import { type ErrorObject, isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import { MISSING_CAPABILITY } from '../protocol/errors.ts';
-import { notNegotiated, type Terms } from '../protocol/gate.ts';
+import { mergeCapabilities, notNegotiated, type Terms } from '../protocol/gate.ts';
 import { ELICIT, LIST_ROOTS, LOG, SAMPLE } from '../protocol/methods.ts';
 import { answerFault, formFields, gateQuestion } from '../protocol/questions.ts';
 import { shapeBlock, shapeContents } from '../protocol/shape.ts';
@@ -65,7 +65,7 @@ export class ClientDispatcher extends Dispatcher<ClientCall> {
       declared.roots = { listChanged: true };
       this.#answer(LIST_ROOTS, (_, call) => andThen(listRoots(call), (roots) => ({ roots })));
     }
-    this.capabilities = { ...declared, ...options.capabilities };
+    this.capabilities = mergeCapabilities(options.capabilities ?? {}, declared);
   }
 
   protected encodeResult({ method, terms: { revision } }: ClientCall, value: unknown): string {

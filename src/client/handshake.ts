@@ -21,13 +21,15 @@ export interface Proposal {
 
 /** The terms before the server has said anything. */
 export function proposedTerms({ info, capabilities }: Proposal, revision: Revision): Terms {
-  const { roots } = capabilities;
+  const { roots, elicitation } = capabilities;
+  // Before there were modes, the capability meant forms.
+  const lacksForms = !revision.richInput && elicitation?.url && !elicitation.form;
   // Without a handshake there is no notification for changed roots.
   const declared =
     roots && !revision.handshake ? { ...capabilities, roots: without(roots, 'listChanged') } : capabilities;
   return {
     revision,
-    clientCapabilities: shapeCapabilities(declared, revision),
+    clientCapabilities: shapeCapabilities(lacksForms ? without(declared, 'elicitation') : declared, revision),
     clientInfo: shapeImplementation(info, revision),
     serverCapabilities: {},
     serverInfo: undefined,

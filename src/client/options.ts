@@ -2,6 +2,7 @@ import type { EngineOptions } from '../engine/environment.ts';
 import type { MaybePromise } from '../engine/maybe.ts';
 import type { RequestOptions } from '../engine/outgoing.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
+import type { McpError } from '../protocol/errors.ts';
 import type { Method } from '../protocol/methods.ts';
 import type {
   ClientCapabilities,
@@ -37,6 +38,8 @@ export interface ClientOptions extends EngineOptions, InputCallbacks {
   onLog?(message: LogMessage, call: ClientCall): void;
   /** The least severe level to ask for. With `onLog`, the default is `info`. */
   logLevel?: LogLevel;
+  /** Called when a connection is lost, with no reason if the server has only forgotten the session. */
+  onDisconnect?(reason: McpError | undefined): void;
   /** Gets each line from the server that is not a message, such as a banner on stdout. */
   onNoise?(line: string): void;
 }

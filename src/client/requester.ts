@@ -125,8 +125,17 @@ export class Requester {
       if (row && !row.asksInput) throw malformedResult(method, 'it cannot ask for input', result);
       return this.#rounds(result, request, row, startedAt ?? this.#dispatcher.env.runtime.now());
     }
-    if (row?.items === undefined || (resultType != null && resultType !== 'complete')) return result;
+    return resultType == null || resultType === 'complete' ? this.checked(result, method, params, row) : result;
+  }
 
+  /** Fills in what a complete result may leave out, and throws if it cannot be used. */
+  checked(
+    result: JsonObject,
+    method: string,
+    params?: JsonObject,
+    row = this.#dispatcher.methods.get(method),
+  ): JsonObject {
+    if (row?.items === undefined) return result;
     result[row.items] ??= [];
     const items = result[row.items];
     if (!Array.isArray(items)) throw malformedResult(method, `"${row.items}" must be an array`, result);

@@ -53,7 +53,7 @@ export class Session implements ConnectionOwner {
     const list = LISTS.find((name) => method === listChangedMethod(name));
     if (list) this.cache.dropList(list);
     if (list === 'tools') this.#tools.forget();
-    if (method === RESOURCE_UPDATED) this.cache.dropResource(`${params?.uri}`);
+    if (method === RESOURCE_UPDATED && typeof params?.uri === 'string') this.cache.dropResource(params.uri);
     return this.subscriptions.route(message, connection);
   }
 
@@ -67,9 +67,12 @@ export class Session implements ConnectionOwner {
   }
 
   lost(connection: Connection, reason: McpError | undefined): void {
+    const wasCurrent = connection === this.connector.current;
     this.connector.lost(connection, reason);
-    this.cache.clear();
     this.subscriptions.lost(connection);
+    if (!wasCurrent) return;
+    this.cache.clear();
+    if (this.#options.onDisconnect) this.#env.guard(this.#options.onDisconnect, reason);
   }
 
   /** Without a handshake, what the client declares can change from one request to the next. */

@@ -104,7 +104,8 @@ export class Listener implements Subscription {
     if (method !== RESOURCE_UPDATED) {
       return LISTS.some((list) => method === listChangedMethod(list) && this.accepted[`${list}ListChanged`]);
     }
-    const updated = `${params.uri}`;
+    const updated = params.uri;
+    if (typeof updated !== 'string') return false;
     const covers = (uri: string) =>
       updated.startsWith(uri) &&
       (updated === uri || uri.endsWith('/') || '/#?'.includes(updated[uri.length] as string));

@@ -2,7 +2,7 @@ import type { Environment } from '../engine/environment.ts';
 import { connectionError } from '../engine/link.ts';
 import { noop } from '../engine/maybe.ts';
 import { INVALID_PARAMS } from '../jsonrpc/errors.ts';
-import type { NotificationMessage } from '../jsonrpc/messages.ts';
+import { isObject, type NotificationMessage } from '../jsonrpc/messages.ts';
 import { messageOf } from '../jsonrpc/text.ts';
 import { isMcpError, McpError, RESOURCE_NOT_FOUND } from '../protocol/errors.ts';
 import { META_SUBSCRIPTION_ID, metaOf } from '../protocol/meta.ts';
@@ -92,8 +92,7 @@ export class Subscriptions {
     const watch = (uri: string): Promise<string[]> =>
       connection.request('resources/subscribe', { uri }).then(
         () => [uri],
-        (error: McpError) =>
-          error.code === RESOURCE_NOT_FOUND || error.code === INVALID_PARAMS ? [] : Promise.reject(error),
+        (error: McpError) => (isUnknownResource(error) ? [] : Promise.reject(error)),
       );
     const watched = await Promise.all(filter.resourceSubscriptions.map(watch));
     listener.accepted = { ...filter, resourceSubscriptions: watched.flat() };
@@ -151,4 +150,8 @@ export class Subscriptions {
     this.#onGap();
     if (this.#listeners.has(listener)) listener.catchUp();
   }
+}
+
+function isUnknownResource({ code, data }: McpError): boolean {
+  return code === RESOURCE_NOT_FOUND || (code === INVALID_PARAMS && !(isObject(data) && data.option));
 }

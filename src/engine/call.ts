@@ -1,13 +1,13 @@
-import { encodeId, encodeRequest, isRequestId, prependMembers } from '../jsonrpc/codec.ts';
+import { encodeId, isRequestId, prependMembers } from '../jsonrpc/codec.ts';
 import { markForPeer } from '../jsonrpc/errors.ts';
 import type { ErrorObject, JsonObject, RequestId } from '../jsonrpc/messages.ts';
-import { exceedsBytes } from '../jsonrpc/text.ts';
-import { limitError, McpError, overLimit } from '../protocol/errors.ts';
+import { McpError, overLimit } from '../protocol/errors.ts';
 import { notNegotiated, type Refusal, refusalToWire, type Terms } from '../protocol/gate.ts';
 import { metaOf } from '../protocol/meta.ts';
 import { type Method, PROGRESS } from '../protocol/methods.ts';
 import { describeNegotiation, type Negotiation } from '../protocol/negotiation.ts';
 import type { Environment } from './environment.ts';
+import { encodeWithin } from './limits.ts';
 import type { Reply } from './reply.ts';
 import { lacking } from './runtime.ts';
 
@@ -81,17 +81,21 @@ export class Call<CallTerms extends Terms = Terms, Host extends CallHost = CallH
     return this.#controller.signal;
   }
 
-  /** Reports progress, if the peer asked for it. A report that does not advance, or would have to wait, is dropped. */
-  progress(progress: number, total?: number, message?: string): void {
+  /**
+   * Reports progress, if the peer asked for it. A report that does not advance, or would have to wait, is dropped.
+   * `rest` holds further fields, as a proxy has them.
+   */
+  progress(progress: number, total?: number, message?: string, rest?: JsonObject): void {
     const token = metaOf(this.params)?.progressToken;
     if (!isRequestId(token) || !Number.isFinite(progress) || progress <= (this.#lastProgress ?? -Infinity)) return;
     this.#lastProgress = progress;
     if (this.reply.backlog() > this.host.env.limits.maxUnsentBytes) return;
-    const params = {
+    const fields = {
       progress,
       total: Number.isFinite(total) ? total : undefined,
       message: this.terms.revision.progressMessages ? message : undefined,
     };
+    const params = rest ? { ...rest, ...fields, progressToken: undefined } : fields;
     this.emit(PROGRESS, params, prependMembers(`"progressToken":${encodeId(token)}`, JSON.stringify(params)));
   }
 
@@ -104,12 +108,7 @@ export class Call<CallTerms extends Terms = Terms, Host extends CallHost = CallH
   emit(method: string, params: unknown, paramsJson: string | undefined = JSON.stringify(params)): void {
     if (this.phase === 'over') return;
     const { env } = this.host;
-    const { maxMessageBytes } = env.limits;
-    const text = encodeRequest(undefined, method, paramsJson);
-    if (exceedsBytes(text, maxMessageBytes)) {
-      throw limitError('The notification', 'maxMessageBytes', maxMessageBytes, 'not-sent', method);
-    }
-    this.reply.send(text);
+    this.reply.send(encodeWithin(env.limits, undefined, method, paramsJson));
     if (env.tracing) env.trace('out', { method, params }, this.terms.revision);
   }
 

@@ -63,6 +63,7 @@ export abstract class Dispatcher<C extends Call = Call> implements CallHost {
 
   /** Sets the handler of a method. A method that is given as a row joins the table. */
   handle(method: string | Method<unknown, unknown>, handler: Handler<C>): void {
+    if (typeof handler !== 'function') throw new TypeError('A handler must be a function');
     if (typeof method === 'string') {
       this.handlers.set(method, handler);
       return;
@@ -125,7 +126,11 @@ export abstract class Dispatcher<C extends Call = Call> implements CallHost {
     const row = this.methods.get(call.method);
     call.row = row;
     const refusal = row && gate(row, this.#sender, call.terms);
-    if (call.id === undefined) return !refusal && (row === undefined || row.notification === true);
+    if (call.id === undefined) {
+      // Without a handshake, a client's notification has nowhere to declare a capability.
+      const cannotDeclare = refusal?.missing?.side === this.#sender && !call.terms.revision.handshake;
+      return (!refusal || (cannotDeclare && this.#sender === 'client')) && (!row || row.notification === true);
+    }
     if (refusal) throw call.refused(call.method, refusal);
     if (row?.notification) throw new RpcError(METHOD_NOT_FOUND, `${call.method} is a notification: send it with no id`);
     const { maxRequestsPerPeer, maxRequests } = this.env.limits;

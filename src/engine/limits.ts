@@ -1,4 +1,7 @@
-import { DEFAULT_DECODE_LIMITS } from '../jsonrpc/codec.ts';
+import { DEFAULT_DECODE_LIMITS, encodeRequest } from '../jsonrpc/codec.ts';
+import type { RequestId } from '../jsonrpc/messages.ts';
+import { exceedsBytes } from '../jsonrpc/text.ts';
+import { limitError } from '../protocol/errors.ts';
 
 /** Every bound that the engine keeps. Times are in milliseconds, and `Infinity` lifts a limit. */
 export interface Limits {
@@ -75,4 +78,11 @@ export function withLimits<T extends object>(defaults: T, chosen: Partial<T> = {
     limits[name] = value;
   }
   return limits as T;
+}
+
+/** Writes a request or notification of ours. Throws if it is too large to send. */
+export function encodeWithin(limits: Limits, id: RequestId | undefined, method: string, paramsJson?: string): string {
+  const text = encodeRequest(id, method, paramsJson);
+  if (!exceedsBytes(text, limits.maxMessageBytes)) return text;
+  throw limitError('The message', 'maxMessageBytes', limits.maxMessageBytes, 'not-sent', method);
 }

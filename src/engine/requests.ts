@@ -1,11 +1,9 @@
-import { encodeRequest } from '../jsonrpc/codec.ts';
 import type { ErrorMessage, InvalidMessage, JsonObject, RequestId, ResultMessage } from '../jsonrpc/messages.ts';
-import { exceedsBytes } from '../jsonrpc/text.ts';
 import { limitError, McpError, withOutcome } from '../protocol/errors.ts';
 import type { Progress } from '../protocol/types/index.ts';
 import { onAbort } from './abort.ts';
 import type { Environment } from './environment.ts';
-import type { Limits } from './limits.ts';
+import { encodeWithin, type Limits } from './limits.ts';
 import { cancelledError, type Outgoing, peerError } from './outgoing.ts';
 
 /** What {@link Requests} needs of the conversation that it belongs to. */
@@ -55,10 +53,7 @@ export class Requests {
       if (!(shortest >= 0)) throw new TypeError('A timeout must be a number of milliseconds, 0 or more');
       if (shortest < Infinity) deadlines.requireTimer('A timeout');
     }
-    request.text = encodeRequest(request.id, method, paramsJson);
-    if (exceedsBytes(request.text, limits.maxMessageBytes)) {
-      throw limitError('The request', 'maxMessageBytes', limits.maxMessageBytes, 'not-sent', method);
-    }
+    request.text = encodeWithin(limits, request.id, method, paramsJson);
     return new Promise<Result>((resolve, reject) => {
       request.resolve = resolve;
       request.reject = reject;

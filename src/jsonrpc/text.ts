@@ -8,7 +8,8 @@ export function printable(text: string): string {
 
 /** A peer's value as a short, single-line literal for an error message. */
 export function quote(value: unknown, maxLength = 120): string {
-  const text = typeof value === 'string' ? value : (JSON.stringify(value) ?? 'nothing');
+  const text =
+    typeof value === 'string' ? value : typeof value === 'bigint' ? `${value}` : (JSON.stringify(value) ?? 'nothing');
   const short = text.length > maxLength ? `${text.slice(0, maxLength)}…` : text;
   return printable(typeof value === 'string' ? JSON.stringify(short) : short);
 }

@@ -32,7 +32,8 @@ export class LineStream {
     }
   };
 
-  readonly backlog = (): number => this.#output.writableLength;
+  /** Counted only while a `drain` is due, as nothing else would say that it has fallen. */
+  readonly backlog = (): number => (this.#output.writableNeedDrain ? this.#output.writableLength : 0);
 
   /** Feeds a link from a stream. Returns a function that stops it. */
   read(input: Readable, link: StreamLink, maxBytes: number, onEnd: () => void): () => void {
@@ -63,7 +64,7 @@ export class LineStream {
   flushed(): Promise<void> {
     this.#flush();
     return new Promise((resolve) =>
-      this.backlog() > 0 && this.#output.writable ? this.#write('', resolve) : resolve(),
+      this.#output.writableLength > 0 && this.#output.writable ? this.#write('', resolve) : resolve(),
     );
   }
 

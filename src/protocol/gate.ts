@@ -1,5 +1,5 @@
 import { METHOD_NOT_FOUND } from '../jsonrpc/errors.ts';
-import type { ErrorObject, JsonObject } from '../jsonrpc/messages.ts';
+import { type ErrorObject, isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import { quote } from '../jsonrpc/text.ts';
 import { McpError, MISSING_CAPABILITY } from './errors.ts';
 import type { Method, Side } from './methods.ts';
@@ -62,4 +62,13 @@ export function refusalToWire(method: string, refusal: Refusal, terms: Terms): E
   if (refusal.missing?.side !== 'client') return { code: METHOD_NOT_FOUND, message };
   const requiredCapabilities = refusal.missing.path.reduceRight<JsonObject>((inner, key) => ({ [key]: inner }), {});
   return { code: MISSING_CAPABILITY, message, data: { requiredCapabilities } };
+}
+
+/** Both sets of capabilities. Where they differ on a setting, the first stands. */
+export function mergeCapabilities<T extends JsonObject>(first: T, added: T | undefined): T {
+  const merged: JsonObject = { ...first };
+  for (const [name, value] of Object.entries(added ?? {})) {
+    if (value != null) merged[name] = isObject(value) ? { ...value, ...(merged[name] as JsonObject) } : value;
+  }
+  return merged as T;
 }

@@ -46,7 +46,8 @@ export function shapeQuestion({ method, params = {} }: InputRequest, terms: Term
     if (!revision.richInput) return { ...shaped, messages: singleBlockMessages(params, revision) };
     return terms.clientCapabilities.sampling?.context ? shaped : without(shaped, 'includeContext');
   }
-  if (params.mode === 'url') return revision.handshake ? { elicitationId: newId(), ...shaped } : shaped;
+  if (params.mode === 'url')
+    return revision.handshake ? { ...shaped, elicitationId: shaped.elicitationId ?? newId() } : shaped;
   if (revision.richInput) return shaped;
   const properties = Object.fromEntries(formFields(params).map(([name, field]) => [name, plainField(field)]));
   const requestedSchema = { ...without(params.requestedSchema as JsonObject, '$schema'), properties };

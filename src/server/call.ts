@@ -1,12 +1,14 @@
 import { Call, type Incoming } from '../engine/call.ts';
 import { Outgoing, type RequestOptions } from '../engine/outgoing.ts';
 import { NO_REPLY, type Reply } from '../engine/reply.ts';
+import { randomHex } from '../engine/runtime.ts';
 import { INTERNAL_ERROR, INVALID_PARAMS } from '../jsonrpc/errors.ts';
 import { type ErrorObject, isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import type { Caller } from '../protocol/caller.ts';
 import { McpError, RESOURCE_NOT_FOUND } from '../protocol/errors.ts';
 import { gate, notNegotiated, undeclared } from '../protocol/gate.ts';
 import { ELICIT, LIST_ROOTS, LOG, type Method, SAMPLE } from '../protocol/methods.ts';
+import { gateQuestion, shapeQuestion } from '../protocol/questions.ts';
 import type { Infer, Schema } from '../protocol/schema.ts';
 import {
   type ElicitFormParams,
@@ -45,6 +47,11 @@ export class ServerCall<Context = unknown> extends Call<ServerTerms, ServerDispa
     return this.terms.origin.caller;
   }
 
+  /** Opaque. The same object for all requests on one pipe, and another for each HTTP request. */
+  get peer(): object {
+    return this.terms.origin;
+  }
+
   /** The `context` that was given for this connection or HTTP request. */
   get context(): Context {
     return this.terms.origin.context as Context;
@@ -61,13 +68,13 @@ export class ServerCall<Context = unknown> extends Call<ServerTerms, ServerDispa
   }
 
   /** Sends a log message, if the client wants this level. The server must declare `capabilities: { logging: {} }`. */
-  log(level: LogLevel, data: unknown, logger?: string): void {
+  log(level: LogLevel, data: unknown, logger?: string, rest?: JsonObject): void {
     const { session, logLevel, serverCapabilities } = this.terms;
     if (!serverCapabilities.logging) throw notNegotiated(LOG, undeclared('server', ['logging']), this.terms);
     const floor = session ? (session.logLevel ?? 'debug') : logLevel;
     if (floor === undefined || LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(floor)) return;
     if (this.reply.backlog() <= this.host.env.limits.maxUnsentBytes)
-      this.emit(LOG, { level, logger, data: data ?? null });
+      this.emit(LOG, { ...rest, level, logger, data: data ?? null });
   }
 
   /** Sends any notification as part of this call. */
@@ -87,10 +94,12 @@ export class ServerCall<Context = unknown> extends Call<ServerTerms, ServerDispa
     if (!revision.handshake) throw this.refused(name, { reason: 'a server sends no requests in this revision' });
     if (!requests) throw this.refused(name, { reason: 'it needs a session, and a client that accepts a stream' });
     if (this.phase === 'over') throw new McpError('cancelled', 'not-sent', 'The call is over', { method: name });
-    const request = new Outgoing(requests, this.reply, revision, name, params as JsonObject, options);
+    const given = params as JsonObject | undefined;
+    const fitted = this.host.methods.get(name)?.question ? this.fit({ method: name, params: given }) : given;
+    const request = new Outgoing(requests, this.reply, revision, name, fitted, options);
     this.#round.sent.add(request);
     try {
-      return await requests.start<Result>(request, JSON.stringify(params));
+      return await requests.start<Result>(request, JSON.stringify(fitted));
     } finally {
       this.#round.sent.delete(request);
     }
@@ -165,6 +174,13 @@ export class ServerCall<Context = unknown> extends Call<ServerTerms, ServerDispa
   override signalAbort(reason: McpError): void {
     for (const request of this.round?.sent ?? []) request.cancel(reason);
     super.signalAbort(reason);
+  }
+
+  /** @internal The params of a question as this peer takes them. Throws if it cannot be asked. */
+  fit(question: InputRequest): JsonObject {
+    const refusal = gateQuestion(question, this.terms);
+    if (refusal) throw this.refused(question.method, refusal);
+    return shapeQuestion(question, this.terms, () => randomHex(this.host.env.runtime, 16, 'Elicitation by URL'));
   }
 
   /** @internal */

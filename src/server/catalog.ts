@@ -19,6 +19,7 @@ export interface ListOptions {
 export interface Entry {
   readonly definition: JsonObject;
   readonly settings: CompletableSettings;
+  readonly handler: (input: never, call: ServerCall<never>) => unknown;
 }
 
 /** What a server declares once it has something of a kind. */
@@ -60,6 +61,7 @@ export class Catalog<E extends Entry> {
         throw new TypeError(`Each of ${items} needs a ${field}`);
     }
     const key = definition[itemKey] as string;
+    if (typeof draft.handler !== 'function') throw new TypeError(`The handler of ${quote(key)} must be a function`);
     if (this.#entries.has(key)) throw new TypeError(`${quote(key)} is among the ${items} already`);
     const slot = { entry: { ...draft, definition }, order: ++this.#lastOrder };
     const restricted = draft.settings.visible ? 1 : 0;

@@ -24,7 +24,7 @@ export function serveCompletion(host: ServerDispatcher, prompts: Prompts, resour
   });
   host.defaults.set(COMPLETE, (params, call) => {
     const { ref, argument, context } = params as Partial<CompleteParams>;
-    if (!/^ref\/(prompt|resource)$/.test(`${ref?.type}`))
+    if (ref?.type !== 'ref/prompt' && ref?.type !== 'ref/resource')
       throw invalidParams('ref.type must be ref/prompt or ref/resource');
     const value = argument?.value ?? '';
     if (typeof argument?.name !== 'string' || typeof value !== 'string') {

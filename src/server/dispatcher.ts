@@ -1,11 +1,12 @@
 import type { Incoming } from '../engine/call.ts';
 import { Dispatcher, type Handler } from '../engine/dispatcher.ts';
 import type { Environment } from '../engine/environment.ts';
-import { isThenable, type MaybePromise } from '../engine/maybe.ts';
+import { isThenable, type MaybePromise, noop } from '../engine/maybe.ts';
 import type { Reply } from '../engine/reply.ts';
 import { membersOf, prependMembers } from '../jsonrpc/codec.ts';
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import type { McpError } from '../protocol/errors.ts';
+import { mergeCapabilities } from '../protocol/gate.ts';
 import { META_SERVER_INFO, metaOf } from '../protocol/meta.ts';
 import { CALL_TOOL } from '../protocol/methods.ts';
 import type { Revision, RevisionId } from '../protocol/revisions.ts';
@@ -14,6 +15,7 @@ import { failedResult, resultOfToolError } from '../protocol/tool-error.ts';
 import type { Implementation, InputRequired, ServerCapabilities } from '../protocol/types/index.ts';
 import { ServerCall } from './call.ts';
 import { askAndRunAgain, needAsResult, unseal } from './input.ts';
+import { carriedBy } from './round.ts';
 import { Sealer } from './sealer.ts';
 import type { Settings } from './settings.ts';
 import type { SharedState } from './shared.ts';
@@ -57,11 +59,7 @@ export class ServerDispatcher extends Dispatcher<ServerCall> implements Offer {
 
   /** Adds capabilities. What was declared before stands. */
   declare(added: ServerCapabilities): void {
-    const merged: JsonObject = { ...this.capabilities };
-    for (const [name, value] of Object.entries(added)) {
-      if (value != null) merged[name] = isObject(value) ? { ...value, ...(merged[name] as JsonObject) } : value;
-    }
-    this.capabilities = merged;
+    this.capabilities = mergeCapabilities(this.capabilities, added);
   }
 
   /** Makes built-in handlers come before the catch-all, now that they have something to serve. */
@@ -72,11 +70,11 @@ export class ServerDispatcher extends Dispatcher<ServerCall> implements Offer {
   }
 
   override run(call: ServerCall): MaybePromise<unknown> {
-    // The state that reaches a catch-all is some other server's.
-    if (call.params.requestState == null || !call.row?.asksInput || !this.handlers.has(call.method)) {
-      return super.run(call);
-    }
-    return unseal(call).then(() => (call.phase === 'over' ? undefined : super.run(call)));
+    if (call.params.requestState == null || call.row?.asksInput !== true) return super.run(call);
+    const opening = unseal(call);
+    // State that reaches the catch-all and is not ours is some other server's, and passes through.
+    const opened = this.handlers.has(call.method) ? opening : opening.catch(noop);
+    return opened.then(() => (call.phase === 'over' ? undefined : super.run(call)));
   }
 
   /** Runs a call again that has been given its answers. */
@@ -96,7 +94,12 @@ export class ServerDispatcher extends Dispatcher<ServerCall> implements Offer {
     if (!isObject(result)) throw new TypeError(`The result of ${call.method} must be an object`);
     const { revision } = call.terms;
     if (result.resultType === 'input_required') {
-      if (call.row && !call.row.asksInput) throw new TypeError(`A handler of ${call.method} cannot ask for input`);
+      // A method that we do not know may be passing through a proxy, which keeps no state of its own.
+      if (call.row ? !call.row.asksInput : carriedBy(result as InputRequired)) {
+        throw new TypeError(
+          `A handler of ${call.method} cannot ask for input: its method is not defined with asksInput`,
+        );
+      }
       if (revision.handshake) return askAndRunAgain(call, result as InputRequired);
       const need = needAsResult(call, result as InputRequired);
       return isThenable(need) ? need : this.#withDefaults(need, false);

@@ -1,33 +1,38 @@
 // What becomes of a handler's need for input, in each era.
 import type { MaybePromise } from '../engine/maybe.ts';
-import { randomHex } from '../engine/runtime.ts';
 import { errorForPeer, INTERNAL_ERROR, RpcError } from '../jsonrpc/errors.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
 import { messageOf, quote } from '../jsonrpc/text.ts';
 import { isMcpError, overLimit } from '../protocol/errors.ts';
-import { gateQuestion, shapeQuestion } from '../protocol/questions.ts';
 import type { InputRequest, InputRequired } from '../protocol/types/index.ts';
 import type { ServerCall } from './call.ts';
 import { carriedBy, Round } from './round.ts';
 
+/** Sealing takes a while, after which the result comes round to be encoded again. */
+const sealedNeeds = /* @__PURE__ */ new WeakSet<object>();
+
 /** The questions of a need, fitted to the peer. A proxy's were never checked, so each passes the gate here. */
-function questionsOf(call: ServerCall, need: InputRequired): [string, InputRequest][] {
-  const newId = () => randomHex(call.host.env.runtime, 16, 'Elicitation by URL');
-  return Object.entries(need.inputRequests ?? {}).map(([key, question]) => {
-    const refusal = gateQuestion(question, call.terms);
-    if (refusal) throw call.refused(question.method, refusal);
-    return [key, { ...question, params: shapeQuestion(question, call.terms, newId) }];
-  });
+function questionsOf(call: ServerCall, { inputRequests }: InputRequired): [string, InputRequest][] {
+  return Object.entries(inputRequests ?? {}).map(([key, question]) => [
+    key,
+    { ...question, params: call.fit(question) },
+  ]);
 }
 
 /** Without a handshake, the need goes to the client as a result. If it carries anything, that is sealed first. */
 export function needAsResult(call: ServerCall, need: InputRequired): MaybePromise<JsonObject> {
+  if (sealedNeeds.has(need)) return need;
   const questions = questionsOf(call, need);
   const inputRequests = questions.length > 0 ? Object.fromEntries(questions) : undefined;
+  const { requestState } = need;
   const carried = carriedBy(need);
-  if (!carried) return { ...need, inputRequests };
-  const fields = Object.fromEntries(Object.entries(need));
-  return call.host.sealer.seal(call, carried).then((requestState) => ({ ...fields, inputRequests, requestState }));
+  const result = { ...need, inputRequests };
+  if (!carried && (requestState == null || !call.row || !call.host.handlers.has(call.method))) return result;
+  return call.host.sealer.seal(call, { answers: {}, ...carried, requestState }).then((sealed) => {
+    result.requestState = sealed;
+    sealedNeeds.add(result);
+    return result;
+  });
 }
 
 /** With a handshake, the engine sends the questions as requests and runs the handler again. */
@@ -60,4 +65,5 @@ export async function unseal(call: ServerCall): Promise<void> {
   const carried = await call.host.sealer.open(call, call.params.requestState);
   call.round ??= new Round(call);
   call.round.next(carried);
+  call.params = { ...call.params, requestState: carried.requestState };
 }

@@ -17,17 +17,11 @@ export type PromptArguments<List extends readonly PromptArgument[]> = {
 /** What a prompt's handler returns. A string is one message from the user. */
 export type PromptReturn = string | GetPromptResult | InputRequired;
 
-type PromptHandler = (args: never, call: ServerCall<never>) => unknown;
-
-interface PromptEntry extends Entry {
-  readonly handler: PromptHandler;
-}
-
 const GET_PROMPT = 'prompts/get';
 
 /** A server's prompts. */
 export class Prompts {
-  readonly catalog: Catalog<PromptEntry>;
+  readonly catalog: Catalog<Entry>;
 
   constructor(host: ServerDispatcher, options: ListOptions) {
     this.catalog = new Catalog(host, options, 'prompts/list', GET_PROMPT);
@@ -39,7 +33,7 @@ export class Prompts {
     });
   }
 
-  add(definition: Prompt, handler: PromptHandler, settings: CompletableSettings = {}): Registration {
+  add(definition: Prompt, handler: Entry['handler'], settings: CompletableSettings = {}): Registration {
     const names = (definition.arguments ?? []).map((argument) => argument.name);
     if (new Set(names).size < names.length || !names.every(Boolean)) {
       throw new TypeError(`Each argument of the prompt ${quote(definition.name)} needs a name of its own`);

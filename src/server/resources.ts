@@ -40,11 +40,8 @@ export interface TemplateSettings<Context = unknown, Params = Schema | undefined
   params?: Params;
 }
 
-type Reader = (params: never, call: ServerCall<never>) => unknown;
-
 interface ResourceEntry extends Entry {
   readonly settings: TemplateSettings;
-  readonly read: Reader;
   readonly schema?: CompiledSchema | undefined;
 }
 
@@ -75,15 +72,15 @@ export class Resources {
     }
   }
 
-  add(definition: Resource, read: Reader, settings: ResourceSettings = {}): Registration {
-    return this.fixed.add({ definition, settings, read });
+  add(definition: Resource, handler: Entry['handler'], settings: ResourceSettings = {}): Registration {
+    return this.fixed.add({ definition, settings, handler });
   }
 
-  addTemplate(definition: ResourceTemplate, read: Reader, settings: TemplateSettings = {}): Registration {
+  addTemplate(definition: ResourceTemplate, handler: Entry['handler'], settings: TemplateSettings = {}): Registration {
     const template = new UriTemplate(definition.uriTemplate);
     const label = `The params of ${quote(template.template)}`;
     const schema = settings.params && compileSchema(settings.params, this.#host.env.validator, label);
-    const entry = { definition, settings, read, schema };
+    const entry = { definition, settings, handler, schema };
     const registration = this.templates.add(entry, () => this.#router.remove(template.template));
     this.#router.add(template, this.templates.get(template.template) as ResourceEntry);
     return registration;
@@ -131,7 +128,7 @@ export class Resources {
     if (entry.settings.scopes) requireScopes(entry.settings, call);
     const value = andThen(entry.schema?.validate(match.params) ?? { value: match.params }, (verdict) => {
       if (verdict.issues) throw invalidParams(`Invalid URI ${quote(uri)}: ${describeIssues(verdict.issues)}`, { uri });
-      return entry.read(verdict.value as never, call as ServerCall<never>);
+      return entry.handler(verdict.value as never, call as ServerCall<never>);
     });
     return andThen(value, (read) => this.#toResult(read, uri, entry));
   }

@@ -10,6 +10,8 @@ import { webCipher } from './web-cipher.ts';
 export interface Carried {
   readonly answers: JsonObject;
   readonly state?: unknown;
+  /** A `requestState` that the handler wrote itself, as a proxy does. */
+  readonly requestState?: string | undefined;
 }
 
 /** The version of the sealed format. */
@@ -20,6 +22,7 @@ const SHORTEST_KEY = 32;
 export class Sealer {
   readonly #env: Environment;
   #keys: readonly string[] = [];
+  #hasChosenKeys = false;
   #cipher: Cipher | undefined;
 
   constructor(env: Environment) {
@@ -27,10 +30,12 @@ export class Sealer {
   }
 
   /** The first key seals, and each of them opens. */
-  setKeys(keys: readonly string[]): void {
+  setKeys(keys: readonly string[], areDefault = false): void {
     if (!Array.isArray(keys) || keys.length === 0 || keys.some((key) => !(key?.length >= SHORTEST_KEY))) {
       throw new TypeError(`stateKeys must be a list of secrets, each of ${SHORTEST_KEY} characters or more`);
     }
+    if (areDefault && this.#hasChosenKeys) return;
+    this.#hasChosenKeys = !areDefault;
     this.#keys = [...keys];
   }
 
@@ -52,9 +57,9 @@ export class Sealer {
         } catch {
           continue;
         }
-        const { expires, answers, state } = JSON.parse(text);
+        const { expires, ...carried } = JSON.parse(text);
         // JSON writes a lifetime of Infinity as null.
-        if (expires === null || expires > this.#env.runtime.date()) return { answers, state };
+        if (expires === null || expires > this.#env.runtime.date()) return carried;
         throw invalidParams('requestState has expired (limits.stateLifetime). Send the request again without it');
       }
     }

@@ -190,9 +190,14 @@ export class Server<Context = unknown> {
     this.#filterFields.set(field, read as FilterField);
   }
 
-  /** Notifies the subscribers of a topic, on every replica. One that is behind gets only the latest. */
-  publish(topic: string, method: string, params?: JsonObject): void {
-    this.dispatcher.topics.publish(topic, method, params);
+  /** Calls back when a resource gets its first watcher on this replica, and when it loses its last. */
+  onWatch(listener: (uri: string, watched: boolean) => void): void {
+    this.dispatcher.topics.watchListeners.push(listener);
+  }
+
+  /** Notifies the subscribers of a topic, on every replica unless `local`. One that is behind gets only the latest. */
+  publish(topic: string, method: string, params?: JsonObject, options?: { local?: boolean }): void {
+    this.dispatcher.topics.publish(topic, method, params, options?.local);
   }
 
   /** Puts what replicas must share somewhere that all of them reach. Call it before serving. */
@@ -204,6 +209,11 @@ export class Server<Context = unknown> {
   /** Rotates the secrets for sealed state. See the option `stateKeys`. */
   setStateKeys(keys: readonly string[]): void {
     this.dispatcher.sealer.setKeys(keys);
+  }
+
+  /** Like {@link setStateKeys}, but gives way to keys of the user's. For layers that share a generated key. */
+  setDefaultStateKeys(keys: readonly string[]): void {
+    this.dispatcher.sealer.setKeys(keys, true);
   }
 
   /** Passes a failure that no caller can be given to `onError`. For layers. */

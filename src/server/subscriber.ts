@@ -29,7 +29,9 @@ const PATIENCE_BYTES = 65_536;
 const RETRY_MS = 100;
 
 export function tooManyWatched(limit: number): Error {
-  return invalidParams(overLimit('The number of watched resources', 'maxWatchedResources', limit));
+  return invalidParams(overLimit('The number of watched resources', 'maxWatchedResources', limit), {
+    option: 'maxWatchedResources',
+  });
 }
 
 /** One peer's ear for changes: a `subscriptions/listen` request, or a handshake-era pipe or GET stream. */

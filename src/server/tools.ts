@@ -33,10 +33,7 @@ export type ToolReturn<Output = undefined> =
         string | void | (Open & { isError?: boolean } & (Content | Structured<unknown>))
       : Open & { isError?: boolean } & Structured<InferInput<Output>>);
 
-type ToolHandler = (args: never, call: ServerCall<never>) => unknown;
-
 interface ToolEntry extends Entry {
-  readonly handler: ToolHandler;
   readonly input: CompiledSchema | undefined;
   readonly output: CompiledSchema | undefined;
   readonly headers: readonly ParamHeader[];
@@ -61,13 +58,12 @@ export class Tools {
     return this.catalog.get(name)?.headers.length ? (this.catalog.find(name, call)?.headers ?? []) : [];
   }
 
-  add(tool: ToolDefinition<unknown, unknown>, handler: ToolHandler, settings: Settings = {}): Registration {
+  add(tool: ToolDefinition<unknown, unknown>, handler: Entry['handler'], settings: Settings = {}): Registration {
     const label = (part: string) => `The ${part} of the tool ${quote(tool.name)}`;
     const compile = (schema: unknown, side: 'input' | 'output') =>
       schema == null
         ? undefined
         : compileSchema(schema as Schema, this.#host.env.validator, label(`${side}Schema`), side);
-    if (typeof handler !== 'function') throw new TypeError(`${label('handler')} must be a function`);
     const input = compile(tool.inputSchema, 'input');
     const output = compile(tool.outputSchema, 'output');
     // Arguments are always an object, so a schema that is silent on that may be made to say it.

@@ -33,6 +33,7 @@ function changeOf(topic: string): Announcement | undefined {
 export class Topics {
   /** Subscriptions and GET streams that are open. */
   open = 0;
+  readonly watchListeners: ((uri: string, watched: boolean) => void)[] = [];
   readonly #env: Environment;
   readonly #subscribers = new Map<string, Set<Subscriber>>();
   readonly #relayed = new Map<string, Set<(payload: never) => void>>();
@@ -47,21 +48,25 @@ export class Topics {
   }
 
   add(topic: string, subscriber: Subscriber): void {
-    this.#subscribers.set(topic, (this.#subscribers.get(topic) ?? new Set()).add(subscriber));
+    const subscribers = this.#subscribers.get(topic);
+    this.#subscribers.set(topic, (subscribers ?? new Set()).add(subscriber));
+    if (!subscribers) this.#noteWatch(topic, true);
   }
 
   delete(topic: string, subscriber: Subscriber): void {
     const subscribers = this.#subscribers.get(topic);
-    if (subscribers?.delete(subscriber) && subscribers.size === 0) this.#subscribers.delete(topic);
+    if (!subscribers?.delete(subscriber) || subscribers.size > 0) return;
+    this.#subscribers.delete(topic);
+    this.#noteWatch(topic, false);
   }
 
   hasAudience(topic: string): boolean {
     return this.#bus !== undefined || this.#subscribers.has(topic);
   }
 
-  publish(topic: string, method: string, params?: JsonObject): void {
+  publish(topic: string, method: string, params?: JsonObject, local = false): void {
     this.#deliver(announcement(topic, method, params));
-    this.relay('publish', [topic, method, params]);
+    if (!local) this.relay('publish', [topic, method, params]);
   }
 
   /** Announces that a list or resource has changed. */
@@ -104,6 +109,12 @@ export class Topics {
     const listeners = this.#relayed.get(kind) ?? new Set();
     this.#relayed.set(kind, listeners.add(listener));
     return () => listeners.delete(listener);
+  }
+
+  #noteWatch(topic: string, watched: boolean): void {
+    if (!topic.startsWith(RESOURCE_TOPIC)) return;
+    for (const listener of this.watchListeners)
+      this.#env.guard((uri) => listener(uri, watched), topic.slice(RESOURCE_TOPIC.length));
   }
 
   #deliver(change: Announcement | undefined): void {

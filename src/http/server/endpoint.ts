@@ -17,8 +17,6 @@ import { OriginPolicy, preflightHeaders } from './origins.ts';
 import { joinSession } from './session.ts';
 import { Site } from './site.ts';
 
-const NOBODY: Origin = { caller: undefined, context: undefined, scopesChecked: false };
-
 /** Streamable HTTP for a server, in every revision, with no I/O of its own. This part sees only a request's head. */
 export class Endpoint<Context = unknown, Native = unknown> {
   readonly #site: Site;
@@ -91,10 +89,6 @@ export class Endpoint<Context = unknown, Native = unknown> {
   #admit(exchange: Exchange, caller: Caller | undefined): void {
     const site = this.#site;
     const { context } = this.#options;
-    if (!caller && !context) {
-      this.#route(exchange, NOBODY);
-      return;
-    }
     const scopesChecked = site.guard?.authorize !== undefined;
     site.proceed(exchange, context?.(exchange.io as HttpIo<Native>), (made) =>
       this.#route(exchange, { caller, context: made, scopesChecked }),
