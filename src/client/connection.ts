@@ -177,7 +177,7 @@ export class Connection extends Link implements Receiver {
   #serveQuestion(call: ClientCall, origin: Outgoing | undefined): void {
     const { dispatcher } = this.#owner;
     const mayAsk = ({ method }: Outgoing) => method !== LISTEN && (dispatcher.methods.get(method)?.asksInput ?? true);
-    const waiting = origin ? [origin] : [...this.requests.all()].filter(mayAsk);
+    const waiting = origin ? [origin] : this.requests.all().filter(mayAsk);
     let refusal: unknown;
     for (const request of waiting.length > 0 ? waiting : [undefined]) {
       const budget = this.#budgetOf(request);

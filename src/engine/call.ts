@@ -40,6 +40,7 @@ export class Call<CallTerms extends Terms = Terms, Host extends CallHost = CallH
   /** @internal */ phase: 'running' | 'held' | 'over' = 'running';
   /** @internal */ startedAt: number | undefined;
   /** @internal */ due = Infinity;
+  /** @internal */ slot = -1;
   /** @internal Set on a call that only waits for events: it has no deadline, and this asks it to finish. */
   windDown: (() => void) | undefined;
   #abortReason: McpError | undefined;

@@ -3,6 +3,8 @@ import { lacking, type Runtime } from './runtime.ts';
 /** Something that expires. `due` may be moved later at any time; to move it earlier, add it again. */
 export interface Timed {
   due: number;
+  /** Its place among the deadlines, or -1. Only they write it. */
+  slot: number;
   expire(): void;
 }
 
@@ -14,7 +16,8 @@ type Timer = { ref?(): void; unref?(): void };
 /** All deadlines on one timer. Where the runtime has no timers, they are enforced whenever another is added. */
 export class Deadlines {
   readonly #runtime: Runtime;
-  readonly #entries = new Set<Timed>();
+  /** In no order. Each knows its index, so adding and deleting take neither a hash nor an allocation. */
+  readonly #entries: Timed[] = [];
   #timer: Timer | undefined;
   /** When the timer fires. No entry is due earlier. */
   #wake = Infinity;
@@ -26,13 +29,20 @@ export class Deadlines {
   add(entry: Timed): void {
     if (entry.due === Infinity) return;
     if (!this.#runtime.setTimeout && this.#wake <= this.#runtime.now()) this.#sweep();
-    if (this.#entries.size === 0) this.#timer?.ref?.();
-    this.#entries.add(entry);
+    if (this.#entries.length === 0) this.#timer?.ref?.();
+    if (entry.slot === -1) entry.slot = this.#entries.push(entry) - 1;
     if (entry.due < this.#wake) this.#arm(entry.due);
   }
 
   delete(entry: Timed): void {
-    if (!this.#entries.delete(entry) || this.#entries.size > 0) return;
+    if (entry.slot === -1) return;
+    const last = this.#entries.pop() as Timed;
+    if (last !== entry) {
+      this.#entries[entry.slot] = last;
+      last.slot = entry.slot;
+    }
+    entry.slot = -1;
+    if (this.#entries.length > 0) return;
     // One call after another would set and clear a timer each. Where it need not hold the process, it stays.
     if (this.#timer?.unref) this.#timer.unref();
     else this.#arm(Infinity);
@@ -40,7 +50,7 @@ export class Deadlines {
 
   /** Runs a callback later, and returns a function that calls it off. */
   after(ms: number, expire: () => void): () => void {
-    const entry: Timed = { due: this.#runtime.now() + ms, expire };
+    const entry: Timed = { due: this.#runtime.now() + ms, slot: -1, expire };
     this.add(entry);
     return () => this.delete(entry);
   }
@@ -52,7 +62,7 @@ export class Deadlines {
 
   /** Clears the timer if nothing waits for it. */
   release(): void {
-    if (this.#entries.size === 0) this.#arm(Infinity);
+    if (this.#entries.length === 0) this.#arm(Infinity);
   }
 
   #arm(wake: number): void {
@@ -76,7 +86,7 @@ export class Deadlines {
     this.#arm(next);
     for (const entry of due.sort((a, b) => a.due - b.due)) {
       // An earlier expiry may have deleted or postponed this one.
-      if (!this.#entries.has(entry)) continue;
+      if (entry.slot === -1) continue;
       this.delete(entry);
       if (entry.due <= now) entry.expire();
       else this.add(entry);

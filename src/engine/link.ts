@@ -10,6 +10,7 @@ import { serveBatch } from './batch.ts';
 import { type Call, cancelledByPeer } from './call.ts';
 import { busy } from './dispatcher.ts';
 import type { Environment } from './environment.ts';
+import { InFlight } from './in-flight.ts';
 import type { Limits } from './limits.ts';
 import { noop } from './maybe.ts';
 import type { Outgoing } from './outgoing.ts';
@@ -42,7 +43,7 @@ export abstract class Link implements Reply {
   readonly requests: Requests;
   /** Resolves once the link has ended, for whatever reason. */
   readonly closed: Promise<void>;
-  protected readonly calls = new Map<RequestId, Call>();
+  protected readonly calls = new InFlight<RequestId, Call>();
   protected pipe: Pipe;
   #state: 'open' | 'closing' | 'closed' = 'open';
   /** Input that must wait: it came during other input, or while the peer was not reading. */

@@ -37,6 +37,7 @@ export class Outgoing<Options extends RequestOptions = RequestOptions> {
   settled = false;
   startedAt = 0;
   due = Infinity;
+  slot = -1;
   /** Set by a transport that has a response of its own to close when the request is given up. */
   abandon: (() => void) | undefined;
   stopWatching: (() => void) | undefined;

@@ -3,6 +3,7 @@ import { limitError, McpError, withOutcome } from '../protocol/errors.ts';
 import type { Progress } from '../protocol/types/index.ts';
 import { onAbort } from './abort.ts';
 import type { Environment } from './environment.ts';
+import { InFlight } from './in-flight.ts';
 import { encodeWithin, type Limits } from './limits.ts';
 import { cancelledError, type Outgoing, peerError } from './outgoing.ts';
 
@@ -18,7 +19,7 @@ export interface RequestsOwner {
 export class Requests {
   readonly env: Environment;
   readonly #owner: RequestsOwner;
-  readonly #pending = new Map<RequestId, Outgoing>();
+  readonly #pending = new InFlight<RequestId, Outgoing>();
   /** The pending requests that are not written yet, oldest first. */
   readonly #waiting = new Set<Outgoing>();
   #pumping = false;
@@ -37,7 +38,7 @@ export class Requests {
     return this.#owner.nextId();
   }
 
-  all(): IterableIterator<Outgoing> {
+  all(): Outgoing[] {
     return this.#pending.values();
   }
 

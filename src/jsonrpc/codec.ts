@@ -76,10 +76,16 @@ export function isRequestId(value: unknown): value is RequestId {
   return Number.isSafeInteger(value) || typeof value === 'string' || typeof value === 'bigint';
 }
 
-function isDeeperThan(value: object, levels: number): boolean {
+function isDeeperThan(value: unknown, levels: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
   if (levels === 0) return true;
-  for (const child of Array.isArray(value) ? value : Object.values(value)) {
-    if (typeof child === 'object' && child !== null && isDeeperThan(child, levels - 1)) return true;
+  if (Array.isArray(value)) {
+    for (const item of value) if (typeof item === 'object' && isDeeperThan(item, levels - 1)) return true;
+  } else {
+    for (const key in value) {
+      const member = (value as JsonObject)[key];
+      if (typeof member === 'object' && isDeeperThan(member, levels - 1)) return true;
+    }
   }
   return false;
 }

@@ -1,5 +1,6 @@
 import type { CallOptions } from '../../client/options.ts';
 import type { Channel, Receiver } from '../../client/transport.ts';
+import { InFlight } from '../../engine/in-flight.ts';
 import { noop } from '../../engine/maybe.ts';
 import type { Outgoing } from '../../engine/outgoing.ts';
 import { decode } from '../../jsonrpc/codec.ts';
@@ -47,7 +48,7 @@ export class HttpChannel implements Channel {
     this.receiver = receiver;
     this.url = url;
     this.#transport = transport;
-    this.#route = { env: receiver.env, sender, auth, serverUrl, signal: this.#closing.signal, trips: new Set() };
+    this.#route = { env: receiver.env, sender, auth, serverUrl, signal: this.#closing.signal, trips: new InFlight() };
     this.#headers = headers;
     this.#addHeaders({});
   }
@@ -78,7 +79,7 @@ export class HttpChannel implements Channel {
   async close(): Promise<void> {
     await this.#briefly(Promise.all(this.#deliveries));
     const abortAll = (): void => {
-      for (const trip of this.#route.trips) trip.abort();
+      for (const trip of this.#route.trips.values()) trip.abort();
       for (const cancel of this.#waits) cancel();
     };
     abortAll();

@@ -1,5 +1,6 @@
 import { createParser, type EventSourceMessage, type EventSourceParser } from 'eventsource-parser';
 import type { Environment } from '../../engine/environment.ts';
+import type { InFlight } from '../../engine/in-flight.ts';
 import { isThenable, noop } from '../../engine/maybe.ts';
 import type { Outgoing } from '../../engine/outgoing.ts';
 import { limitError, McpError } from '../../protocol/errors.ts';
@@ -18,7 +19,7 @@ export interface Route {
   /** Aborts when the connection closes. */
   readonly signal: AbortSignal;
   /** Those under way. */
-  readonly trips: Set<Trip>;
+  readonly trips: InFlight<Trip, Trip>;
 }
 
 /** Hears how a trip goes. Exactly one of `responded`, `streamEnded` and `failed` ends it, unless it is aborted. */
@@ -75,7 +76,7 @@ export class Trip implements ResponseSink {
     this.#body = body;
     this.#listener = listener;
     this.#request = request;
-    route.trips.add(this);
+    route.trips.set(this, this);
   }
 
   start(): this {
@@ -136,7 +137,7 @@ export class Trip implements ResponseSink {
   }
 
   get #isActive(): boolean {
-    return this.#route.trips.has(this);
+    return this.#route.trips.get(this) !== undefined;
   }
 
   #send(credentials: Readonly<Record<string, string>>): void {

@@ -12,6 +12,7 @@ const SMALL_BODY = 65_536;
 /** Reads one POST's body within the limits on size, memory and time, and then has it served. */
 export class BodyReader implements BodySink {
   due: number;
+  slot = -1;
   readonly #site: Site;
   readonly #exchange: Exchange;
   readonly #origin: Origin;

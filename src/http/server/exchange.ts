@@ -22,6 +22,7 @@ export class Exchange {
   readonly headers: string[] = [];
   state: 'waiting' | 'streaming' | 'ended' = 'waiting';
   due = Infinity;
+  slot = -1;
   readonly #env: Environment;
   readonly #keepAlive: number;
   #onSilence: (() => void) | undefined;

@@ -1,4 +1,5 @@
 import { type Call, cancelledByPeer } from '../../engine/call.ts';
+import { InFlight } from '../../engine/in-flight.ts';
 import { connectionError } from '../../engine/link.ts';
 import { type MaybePromise, noop } from '../../engine/maybe.ts';
 import { Requests } from '../../engine/requests.ts';
@@ -10,7 +11,7 @@ import { resourceTopic } from '../../server/topics.ts';
 
 /** What one session, or one caller without a session, has under way on this replica. */
 export interface Peer {
-  readonly calls: Set<Call>;
+  readonly calls: InFlight<Call, Call>;
   requests: Requests | undefined;
   /** Its GET stream. */
   stream: { readonly subscriber: Subscriber; end(): void } | undefined;
@@ -32,7 +33,7 @@ export class Peers {
   onEmpty: () => void = noop;
   readonly #host: ServerDispatcher;
   readonly #nextId: () => RequestId;
-  readonly #peers = new Map<string, Peer>();
+  readonly #peers = new InFlight<string, Peer>();
   #stopListening: (() => void) | undefined;
 
   constructor(host: ServerDispatcher, nextId: () => RequestId) {
@@ -45,7 +46,7 @@ export class Peers {
   }
 
   calls(): Call[] {
-    return [...this.#peers.values()].flatMap((peer) => [...peer.calls]);
+    return this.#peers.values().flatMap((peer) => peer.calls.values());
   }
 
   load(key: string): number {
@@ -56,7 +57,7 @@ export class Peers {
   obtain(key: string): Peer {
     let peer = this.#peers.get(key);
     if (!peer) {
-      peer = { calls: new Set(), requests: undefined, stream: undefined };
+      peer = { calls: new InFlight(), requests: undefined, stream: undefined };
       this.#peers.set(key, peer);
       this.#stopListening ??= this.#host.topics.onRelay(RELAY_KIND, ([to, news]: [string, News]) =>
         this.#apply(to, news),
@@ -106,7 +107,7 @@ export class Peers {
     if (!peer) return false;
     switch (news[0]) {
       case 'cancel': {
-        const [call, ...namesakes] = [...peer.calls].filter(({ id }) => encodeId(id as RequestId) === news[1]);
+        const [call, ...namesakes] = peer.calls.values().filter(({ id }) => encodeId(id as RequestId) === news[1]);
         // Some clients use one id for everything. To guess which call is meant could end the wrong one.
         if (call && namesakes.length === 0) this.#host.abort(call, cancelledByPeer(), false);
         return call !== undefined;
@@ -117,7 +118,7 @@ export class Peers {
         peer.stream?.subscriber.watch(resourceTopic(news[1]), news[2]);
         return false;
       case 'end':
-        for (const call of peer.calls) this.#host.abort(call, connectionError('The session has ended'), true);
+        for (const call of peer.calls.values()) this.#host.abort(call, connectionError('The session has ended'), true);
         break;
     }
     peer.stream?.end();

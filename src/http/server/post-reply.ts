@@ -62,7 +62,7 @@ export class PostReply implements Reply {
 
   hold(call: Call): void {
     const { peers, host } = this.#site;
-    peers.obtain(this.#peerKey).calls.add(call);
+    peers.obtain(this.#peerKey).calls.set(call, call);
     if (this.#isWatching) return;
     this.#isWatching = true;
     // A response that stays silent for long becomes a stream, so that proxies see signs of life.
