@@ -43,6 +43,7 @@ const dispatch = rows({ driver: 'dispatch', transport: 'attach', inFlight: 64 },
   { name: 'echo-2026', title: 'in process, text in and text out', revision: MODERN },
 ]);
 
+const changeFloor = { engine: 'floor-change' };
 const change = { workload: 'change', size: 1000, revision: MODERN, inFlight: 1 };
 const features = rows({ driver: 'server', transport: 'stdio', inFlight: 64, floor: false, goal: goal(3) }, [
   { name: 'read', title: 'resources/read among 1,000 templates', workload: 'read', size: 1000 },
@@ -51,7 +52,13 @@ const features = rows({ driver: 'server', transport: 'stdio', inFlight: 64, floo
   { name: 'input-2025', title: 'a call with an input round', workload: 'input' },
   { name: 'input-2026', title: 'a call with an input round', workload: 'input', revision: MODERN },
   { name: 'change-stdio', title: 'one change to 1,000 subscriptions on one pipe', ...change },
-  { name: 'change-http', title: 'one change to 1,000 HTTP subscribers', ...change, transport: 'http' },
+  {
+    name: 'change-http',
+    title: 'one change to 1,000 HTTP subscribers',
+    ...change,
+    transport: 'http',
+    floor: changeFloor,
+  },
   {
     name: 'many-tools',
     title: 'a call among 10,000 tools, against 10',
@@ -72,7 +79,7 @@ const memory = rows({ transport: 'http', once: true }, [
     workload: 'change',
     size: 10_000,
     revision: MODERN,
-    floor: false,
+    floor: changeFloor,
     goal: { eachKb: 20 },
   },
   {
