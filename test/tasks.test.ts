@@ -1,0 +1,350 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Client, connectInMemory, ErrorCode, RpcError, Server, ToolError, toolFailure } from 'mcp-keel';
+import { followTasks, memoryTasks, serveTasks, TASKS_EXTENSION } from 'mcp-keel/tasks';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+
+const info = { name: 'test', version: '1.0.0' };
+const form = {
+  message: 'Name?',
+  requestedSchema: { type: 'object', properties: { name: { type: 'string' } } },
+} as const;
+const accept = (name: string) => ({ action: 'accept', content: { name } }) as const;
+const textOf = (result: any) => result.content[0].text;
+const until = (check: () => unknown) => vi.waitFor(check, { timeout: 10_000, interval: 5 });
+
+/** A server whose tool `job` runs until the test finishes it. */
+function setUp(options: any = {}, serverOptions: any = {}) {
+  const errors: unknown[] = [];
+  const server = new Server(info, { onError: (error) => errors.push(error), ...serverOptions });
+  const service = serveTasks(server, { pollIntervalMs: 10, ...options });
+  const jobs: { call: any; finish(value: unknown): void; fail(error: unknown): void }[] = [];
+  const job = (_: unknown, call: any) => new Promise<any>((finish, fail) => jobs.push({ call, finish, fail }));
+  server.tool({ name: 'job', inputSchema: { type: 'object', properties: { n: { type: 'number' } } } }, job, {
+    task: true,
+  });
+  async function connect(clientOptions: any = {}, caller?: any, followOptions?: any) {
+    const client = await connectInMemory(server, new Client(info, clientOptions), { caller });
+    onTestFinished(() => client.close());
+    const tasks = followTasks(client, followOptions);
+    const start = async (name = 'job') => (await tasks.start({ name })).task!.taskId;
+    return { client, tasks, start };
+  }
+  const running = async (index = 0) => {
+    await until(() => expect(jobs[index]).toBeDefined());
+    // Timers fire in order, so the call has become a task by the end of this one.
+    await sleep(5);
+    return jobs[index]!;
+  };
+  return { server, service, errors, jobs, job, connect, running };
+}
+
+describe('one handler', () => {
+  test('runs as a task that callTool waits for', async () => {
+    const { connect, running } = setUp();
+    const methods: string[] = [];
+    const { client } = await connect({ trace: (event: any) => methods.push(event.method) }, undefined, {
+      maxPushed: 0,
+    });
+    const result = client.callTool({ name: 'job' });
+    (await running()).finish('done');
+    expect(textOf(await result)).toBe('done');
+    expect(methods).toContain('tasks/get');
+  });
+
+  test.each(['2026-07-28', '2025-11-25'] as const)(
+    'runs as an ordinary call without the extension in %s',
+    async (id) => {
+      const { server, job, running } = setUp();
+      server.tool({ name: 'only' }, job, { task: 'required' });
+      const client = await connectInMemory(server, new Client(info, { revisions: [id] }));
+      onTestFinished(() => client.close());
+      const result = client.callTool({ name: 'job' });
+      (await running()).finish('done');
+      expect(textOf(await result)).toBe('done');
+      await expect(client.callTool({ name: 'only' })).rejects.toMatchObject({
+        code: ErrorCode.MissingCapability,
+        data: { requiredCapabilities: { extensions: { [TASKS_EXTENSION]: {} } } },
+      });
+    },
+  );
+
+  test('makes no task after a handshake, even if the extension is declared', async () => {
+    const { connect, running } = setUp();
+    const capabilities = { extensions: { [TASKS_EXTENSION]: {} } };
+    const { tasks } = await connect({ revisions: ['2025-11-25'], capabilities });
+    const started = tasks.start({ name: 'job' });
+    (await running()).finish('done');
+    expect(textOf((await started).result)).toBe('done');
+    await expect(tasks.get('x')).rejects.toMatchObject({ kind: 'not-negotiated', outcome: 'not-sent' });
+  });
+
+  test('gives what is there at once with no task, and stores nothing for it', async () => {
+    const { server, connect } = setUp({ store: memoryTasks({ maxTasks: 1 }) });
+    server.tool({ name: 'quick' }, async () => 'now', { task: true });
+    const { tasks } = await connect();
+    expect(textOf((await tasks.start({ name: 'quick' })).result)).toBe('now');
+    const { result } = await tasks.start({ name: 'job', arguments: { n: 'x' } });
+    expect(toolFailure(result!)?.code).toBe('bad_arguments');
+  });
+
+  test('gives a caller that answers questions itself an ordinary call', async () => {
+    const { connect, running } = setUp();
+    const result = (await connect()).client.callTool({ name: 'job' }, { input: 'manual' });
+    (await running()).finish('done');
+    expect(textOf(await result)).toBe('done');
+  });
+});
+
+describe('the end of a task', () => {
+  test('can be awaited by another client, from the id alone', async () => {
+    const { connect, jobs } = setUp();
+    const first = await connect();
+    const taskId = await first.start();
+    await first.client.close();
+    const { tasks } = await connect();
+    expect(await tasks.get(taskId)).toMatchObject({ taskId, status: 'working', ttlMs: 3_600_000 });
+    jobs[0]!.finish('done');
+    expect(textOf(await tasks.result(taskId))).toBe('done');
+    expect(jobs[0]!.call.aborted).toBe(false);
+  });
+
+  test('is completed for a tool failure, and failed for a protocol error', async () => {
+    const { connect, jobs, errors } = setUp();
+    const { tasks, start } = await connect();
+    const ids = [await start(), await start(), await start()] as const;
+    jobs[0]!.fail(new ToolError('No stock', { code: 'out_of_stock' }));
+    jobs[1]!.fail(new Error('secret'));
+    jobs[2]!.fail(new RpcError(1234, 'Broken', { why: 1 }));
+    expect(toolFailure(await tasks.result(ids[0]))?.code).toBe('out_of_stock');
+    expect(textOf(await tasks.result(ids[1]))).toMatch(/^Internal error \(reference/);
+    await expect(tasks.result(ids[2])).rejects.toMatchObject({ code: 1234, data: { why: 1 }, taskId: ids[2] });
+    expect((await tasks.get(ids[2])).status).toBe('failed');
+    expect(errors).toHaveLength(1);
+  });
+
+  test.each([
+    ['is not JSON', { content: [], n: 1n }, /Internal error/],
+    ['no message can carry', 'é'.repeat(30_000), /maxMessageBytes/],
+    ['the store has no room for', 'x'.repeat(20_000), /maxBytes/],
+  ])('is a failure for a result that %s', async (_, value, message) => {
+    const { connect, jobs } = setUp(
+      { store: memoryTasks({ maxBytes: 10_000 }) },
+      { limits: { maxMessageBytes: 50_000 } },
+    );
+    const { tasks, start } = await connect();
+    const taskId = await start();
+    jobs[0]!.finish(value);
+    await expect(tasks.result(taskId)).rejects.toThrow(message);
+  });
+
+  test('is held to the output schema that the client has listed', async () => {
+    const { server, connect, job, running } = setUp();
+    server.use(async (call, next) => ({ ...(await next()), ...(call.params.name && { structuredContent: {} }) }));
+    server.tool({ name: 'typed', outputSchema: { type: 'object', required: ['n'] } }, job, { task: true });
+    const { client } = await connect();
+    await client.listTools();
+    const result = client.callTool({ name: 'typed' });
+    (await running()).finish({ structuredContent: { n: 1 } });
+    await expect(result).rejects.toThrow(/outputSchema/);
+  });
+
+  test('by cancellation aborts the handler, and a late result changes nothing', async () => {
+    const { connect, jobs } = setUp();
+    const { tasks, start } = await connect();
+    const taskId = await start();
+    await tasks.cancel(taskId);
+    expect(jobs[0]!.call.signal.reason.kind).toBe('cancelled');
+    jobs[0]!.finish('late');
+    await tasks.cancel(taskId);
+    await expect(tasks.result(taskId)).rejects.toMatchObject({ kind: 'cancelled', outcome: 'answered' });
+  });
+
+  test('follows when callTool gives up, but not when tasks.result does', async () => {
+    const { connect, running } = setUp();
+    const { client, tasks, start } = await connect();
+    const taskId = await start();
+    await expect(tasks.result(taskId, { totalTimeout: 20 })).rejects.toMatchObject({ kind: 'timeout', taskId });
+    const abort = new AbortController();
+    const result = client.callTool({ name: 'job' }, { signal: abort.signal });
+    const { call } = await running(1);
+    abort.abort();
+    await expect(result).rejects.toMatchObject({ kind: 'cancelled', outcome: 'unknown' });
+    await until(() => expect(call.aborted).toBe(true));
+    expect((await tasks.get(taskId)).status).toBe('working');
+  });
+
+  test('comes at its ttlMs, and later the task is gone', async () => {
+    const { connect, jobs } = setUp({ ttlMs: 60_000 });
+    const { tasks, start } = await connect();
+    vi.useFakeTimers({ shouldAdvanceTime: true, toFake: ['setTimeout', 'clearTimeout', 'Date'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const taskId = await start();
+    await vi.advanceTimersByTimeAsync(60_000);
+    expect(jobs[0]!.call.signal.reason.kind).toBe('timeout');
+    expect(await tasks.get(taskId)).toMatchObject({ status: 'failed', statusMessage: expect.stringMatching(/ttlMs/) });
+    await vi.advanceTimersByTimeAsync(60_000);
+    await expect(tasks.get(taskId)).rejects.toMatchObject({ code: ErrorCode.InvalidParams });
+  });
+
+  test('is a failure when the server shuts down first', async () => {
+    const { connect, service, jobs } = setUp({}, { limits: { shutdownGrace: 10 } });
+    const { tasks, start } = await connect();
+    const taskId = await start();
+    await service.close();
+    expect(jobs[0]!.call.aborted).toBe(true);
+    await expect(tasks.result(taskId)).rejects.toThrow(/shut down/);
+    await expect(start()).rejects.toMatchObject({ code: ErrorCode.Busy });
+  });
+
+  test('is no longer waited for once the client is closed', async () => {
+    const { connect, running } = setUp();
+    const { client } = await connect();
+    const result = client.callTool({ name: 'job' }).catch((error) => error);
+    await running();
+    await client.close();
+    expect(await result).toMatchObject({ kind: 'connection', outcome: 'unknown', taskId: expect.any(String) });
+  });
+});
+
+describe('questions', () => {
+  function asking(options?: any, serverOptions?: any) {
+    const all = setUp(options, serverOptions);
+    all.server.tool(
+      { name: 'ask' },
+      async (_, call) => {
+        const first = call.elicit('first', form);
+        if (!first) return call.needInput();
+        await sleep(5);
+        const [a, b] = [call.elicit('a', form), call.elicit('__proto__', form)];
+        if (!a || !b) return call.needInput('kept');
+        return [first, a, b].map((answer) => answer.content?.name).join() + call.state;
+      },
+      { task: true },
+    );
+    return all;
+  }
+
+  test('go through the callbacks once each, before the task and during it', async () => {
+    let count = 0;
+    const elicitForm = () => sleep(40, accept(`n${++count}`));
+    const { client } = await asking().connect({ elicitForm });
+    expect(textOf(await client.callTool({ name: 'ask' }))).toBe('n1,n2,n3kept');
+  });
+
+  test('can be answered a few at a time, and other keys are ignored', async () => {
+    const { tasks, start } = await asking().connect({ elicitForm: () => accept('x') });
+    const taskId = await start('ask');
+    await until(async () => expect((await tasks.get(taskId)).status).toBe('input_required'));
+    const [a, b] = Object.keys((await tasks.get(taskId)).inputRequests!) as [string, string];
+    await expect(tasks.update(taskId, { [a]: 7 })).rejects.toThrow(/must be an object/);
+    await tasks.update(taskId, { [a]: accept('A'), other: 7 });
+    expect(Object.keys((await tasks.get(taskId)).inputRequests!)).toEqual([b]);
+    await tasks.update(taskId, { [a]: accept('changed'), [b]: accept('B') });
+    expect(textOf(await tasks.result(taskId))).toBe('x,A,Bkept');
+  });
+
+  test('are withdrawn when the task is cancelled elsewhere', async () => {
+    const calls: any[] = [];
+    const elicitForm = (_: unknown, call: any) => (calls.push(call) === 1 ? accept('x') : new Promise(() => {}));
+    const { tasks, start } = await asking().connect({ elicitForm });
+    const taskId = await start('ask');
+    const result = tasks.result(taskId).catch((error) => error);
+    await until(() => expect(calls).toHaveLength(3));
+    await tasks.cancel(taskId);
+    expect(await result).toMatchObject({ kind: 'cancelled', outcome: 'answered' });
+    await until(() => expect(calls[1].aborted).toBe(true));
+  });
+
+  test('end after maxInputRounds', async () => {
+    const { server, connect } = setUp({}, { limits: { maxInputRounds: 2 } });
+    server.tool({ name: 'loop' }, (_, call) => sleep(5).then(() => call.needInput('again')), { task: true });
+    await expect((await connect()).client.callTool({ name: 'loop' })).rejects.toThrow(/maxInputRounds/);
+  });
+});
+
+describe('pushed updates', () => {
+  test('bring progress and the result with no poll', async () => {
+    const { connect, running } = setUp({ pollIntervalMs: 600_000 });
+    const reports: unknown[] = [];
+    const result = (await connect()).client.callTool({ name: 'job' }, { onProgress: (each) => reports.push(each) });
+    const { call, finish } = await running();
+    call.progress(1, 4, 'Starting');
+    call.progress(2, 4, 'Halfway');
+    await until(() => expect(reports).toEqual([{ progress: 2, total: 4, message: 'Halfway' }]));
+    finish('done');
+    expect(textOf(await result)).toBe('done');
+  });
+
+  test('begin with the present state, and need the extension', async () => {
+    const { server, connect } = setUp();
+    const { client, tasks, start } = await connect();
+    const taskId = await start();
+    const statuses: unknown[] = [];
+    const { accepted } = await client.listen({ taskIds: [taskId, 'other'] }, ({ params }) =>
+      statuses.push(params.status),
+    );
+    expect(accepted).toEqual({ taskIds: [taskId] });
+    await until(() => expect(statuses).toEqual(['working']));
+    await tasks.cancel(taskId);
+    await until(() => expect(statuses).toEqual(['working', 'cancelled']));
+    await expect(client.listen({ taskIds: 'all' }, () => {})).rejects.toThrow(/list of strings/);
+
+    const plain = await connectInMemory(server, new Client(info));
+    onTestFinished(() => plain.close());
+    await expect(plain.listen({ taskIds: [taskId] }, () => {})).rejects.toMatchObject({ code: -32021 });
+  });
+});
+
+describe('a caller', () => {
+  test.each([{ id: 'bob' }, undefined])("finds no trace of another's task: %j", async (caller) => {
+    const { connect, jobs } = setUp();
+    const taskId = await (await connect({}, { id: 'ann' })).start();
+    const { client, tasks } = await connect({}, caller);
+    for (const attempt of [() => tasks.get(taskId), () => tasks.cancel(taskId), () => tasks.update(taskId, {})]) {
+      await expect(attempt()).rejects.toThrow(/unknown, or has expired/);
+    }
+    expect((await client.listen({ taskIds: [taskId] }, () => {})).accepted).toEqual({ taskIds: [] });
+    expect(jobs[0]!.call.aborted).toBe(false);
+  });
+
+  test("needs the tool's scopes for its task too", async () => {
+    const { server, connect, job } = setUp();
+    server.tool({ name: 'admin' }, job, { task: true, scopes: ['admin'] });
+    const taskId = await (await connect({}, { id: 'ann', scopes: ['admin'] })).start('admin');
+    const narrow = await connect({}, { id: 'ann', scopes: [] });
+    await expect(narrow.tasks.get(taskId)).rejects.toThrow(/scopes admin/);
+    await expect(narrow.start('admin')).rejects.toThrow(/scopes admin/);
+  });
+
+  test.each([
+    ['maxRunningPerCaller', { maxRunningPerCaller: 1 }],
+    ['maxTasksPerCaller', { store: memoryTasks({ maxTasksPerCaller: 1 }) }],
+  ])('past %s is refused before the handler runs, and others are not', async (option, options) => {
+    const { connect, jobs } = setUp(options);
+    const ann = await connect({}, { id: 'ann' });
+    await ann.start();
+    await expect(ann.start()).rejects.toMatchObject({ code: ErrorCode.Busy, data: { option } });
+    expect(jobs).toHaveLength(1);
+    await (await connect({}, { id: 'bob' })).start();
+    expect(jobs).toHaveLength(2);
+  });
+});
+
+test('a result outlasts a store that is away', async () => {
+  const memory = memoryTasks();
+  let failures = 0;
+  const get = (taskId: string) =>
+    failures-- > 0 ? Promise.reject(new RpcError(ErrorCode.Busy, 'Away')) : memory.get(taskId);
+  const { connect, jobs } = setUp({ store: { ...memory, get } });
+  const { tasks, start } = await connect({}, undefined, { maxPushed: 0 });
+  const taskId = await start();
+  failures = 2;
+  jobs[0]!.finish('done');
+  expect(textOf(await tasks.result(taskId))).toBe('done');
+  expect(failures).toBeLessThan(0);
+});
+
+test('senseless options are refused', () => {
+  expect(() => setUp({ ttlMs: Infinity })).toThrow(/ttlMs must be/);
+  expect(() => memoryTasks({ maxTasks: Number.NaN })).toThrow(/maxTasks must be/);
+});
