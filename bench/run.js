@@ -72,8 +72,9 @@ for (const name of Object.keys(timing)) {
 }
 
 const machine = { node: process.version, cores: availableParallelism(), cpu: cpus()[0]?.model };
-const caption = `Node ${machine.node}, ${machine.cores} cores, ${machine.cpu}`;
-console.log(`${caption}; median of ${timing.rounds} rounds of ${timing.seconds} s\n`);
+const method = `median of ${timing.rounds} rounds of ${timing.seconds} s`;
+const caption = `Node ${machine.node}, ${machine.cores} cores, ${machine.cpu}; ${method}`;
+console.log(`${caption}\n`);
 
 const finished = [];
 for (const row of rows) {
