@@ -9,9 +9,6 @@ export type Scheme = 'Bearer' | 'DPoP';
 
 const WELL_KNOWN = '/.well-known/oauth-protected-resource';
 
-/** The metadata is public, and a page on any origin must be able to read it. */
-const OPEN_TO_ALL = { 'access-control-allow-origin': '*', 'access-control-allow-headers': '*' };
-
 /** All that a protected server says for itself: its metadata (RFC 9728) and its refusals (RFC 6750). */
 export class Answers {
   readonly metadataPath: string;
@@ -28,7 +25,7 @@ export class Answers {
     const scopes = advertised(options.scopesSupported ?? this.#baseScopes);
     this.#metadata = {
       status: 200,
-      headers: { ...OPEN_TO_ALL, 'content-type': 'application/json', 'cache-control': 'max-age=300' },
+      headers: { 'content-type': 'application/json', 'cache-control': 'max-age=300' },
       body: JSON.stringify({
         ...options.metadata,
         resource: options.resource,
@@ -46,7 +43,7 @@ export class Answers {
     if (!path.startsWith(this.metadataPath) || path.replace(/\/$/, '') !== this.metadataPath) return undefined;
     if (method === 'GET') return this.#metadata;
     if (method === 'HEAD') return { status: 200, headers: this.#metadata.headers };
-    return { status: method === 'OPTIONS' ? 204 : 405, headers: { ...OPEN_TO_ALL, allow: 'GET, HEAD, OPTIONS' } };
+    return { status: 405, headers: { allow: 'GET, HEAD' } };
   }
 
   notSignedIn(): HttpAnswer {

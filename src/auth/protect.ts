@@ -1,9 +1,8 @@
-import { type Caller, type Guard, type HttpAnswer, type HttpRequest, isObject, quote } from '../core.ts';
+import { type Caller, type Guard, type HttpAnswer, type HttpRequest, isObject } from '../core.ts';
 import { Answers, type Scheme } from './answers.ts';
-import type { TokenCaller } from './claims.ts';
 import { proofCheck } from './dpop.ts';
-import { ExpiringMap } from './expiring-map.ts';
 import { httpUrl, issuersOf, type ProtectOptions } from './options.ts';
+import { TokenCache } from './token-cache.ts';
 import { tokenCheck } from './tokens.ts';
 
 /** A guard that makes a server an OAuth resource server. */
@@ -24,24 +23,16 @@ const TOKEN = /^[\x21-\x7e]{1,16384}$/;
  * await serveHttp(server, { port: 3000, auth });
  */
 export function protect(options: ProtectOptions): Protection {
-  const { scopes: baseScopes = [], cacheTime = 60_000, cacheSize = 10_000, requireDpop } = options;
-  for (const [name, value] of Object.entries({ cacheTime, cacheSize })) {
-    if (!(value >= 0)) throw new RangeError(`${name} must be zero or more, not ${quote(String(value))}`);
-  }
+  const { scopes: baseScopes = [], requireDpop } = options;
   const resource = httpUrl('resource', options.resource);
   const issuers = issuersOf(options);
   const answers = new Answers(options, resource, issuers);
   const checkToken = tokenCheck(options, issuers);
   const checkProof = proofCheck(resource);
   // Keyed by the whole header, less any padding, so that a bearer token seen before costs one look-up and no promise.
-  const admitted = new ExpiringMap<TokenCaller>(cacheSize);
+  const admitted = new TokenCache(options);
   // These still need a proof with each request.
-  const keyBound = new ExpiringMap<TokenCaller>(cacheSize);
-
-  function remember(cache: ExpiringMap<TokenCaller>, key: string, caller: TokenCaller): TokenCaller {
-    if (!cache.get(key)) cache.set(key, caller, Math.min(caller.expiresAt, Date.now() + cacheTime));
-    return caller;
-  }
+  const keyBound = new TokenCache(options);
 
   function requireScopes(caller: Caller, needed: readonly string[]): HttpAnswer | undefined {
     if (needed.every((scope) => caller.scopes?.includes(scope))) return undefined;
@@ -63,10 +54,10 @@ export function protect(options: ProtectOptions): Protection {
       // As a plain bearer token, a bound one would be as good to a thief as to its owner.
       if (binding) return answers.badToken(scheme, 'bound');
       if (requireDpop) return answers.badToken(scheme, 'unbound');
-      return requireScopes(caller, baseScopes) ?? remember(admitted, `${schemeName} ${token}`, caller);
+      return requireScopes(caller, baseScopes) ?? admitted.remember(`${schemeName} ${token}`, caller);
     }
     if (!isObject(binding) || typeof binding.jkt !== 'string') return answers.badToken(scheme, 'unbound');
-    remember(keyBound, token, caller);
+    keyBound.remember(token, caller);
     if (!(await checkProof(request, token, binding.jkt))) return answers.badProof();
     return requireScopes(caller, baseScopes) ?? caller;
   }
