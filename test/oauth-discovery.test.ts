@@ -1,4 +1,6 @@
 // Every request here goes to a fake fetch, and every name to a fake resolver: nothing is sent.
+
+import { decodeJwt } from 'jose';
 import { type SignInOptions, signIn } from 'mcp-keel/oauth';
 import { describe, expect, test } from 'vitest';
 import { failureOf } from './auth-support/servers.ts';
@@ -31,10 +33,14 @@ function world(documents: Record<string, unknown> = {}, options: SignInOptions =
   const pages: any = { [RESOURCE_METADATA]: resourceMetadata(), [ISSUER_METADATA]: issuerMetadata(), ...documents };
   const fetched: string[] = [];
   const visited: URL[] = [];
-  async function fetch(url: any) {
+  async function fetch(url: any, init: any) {
     fetched.push(url);
     if (url.endsWith('/register')) return Response.json({ client_id: 'app' }, { status: 201 });
-    if (url.endsWith('/token')) return Response.json({ access_token: `token-${fetched.length}`, token_type: 'Bearer' });
+    if (url.endsWith('/token'))
+      return Response.json({
+        access_token: `token-${fetched.length}`,
+        token_type: init.headers.dpop ? 'DPoP' : 'Bearer',
+      });
     const page = pages[url];
     return typeof page === 'function' ? page() : Response.json(page ?? {}, { status: page ? 200 : 404 });
   }
@@ -53,7 +59,7 @@ function world(documents: Record<string, unknown> = {}, options: SignInOptions =
     const [sent, { signal }] = [await auth.headers(request), new AbortController()];
     await auth.challenged({ ...request, status: 401, header, sent, attempt: 1, background: false, signal, ...more });
   }
-  return { fetched, visited, refuse };
+  return { fetched, visited, refuse, auth, request };
 }
 
 describe('unsafe URLs', () => {
@@ -236,6 +242,19 @@ describe('refusals', () => {
     const { refuse } = world({}, { visit });
     const errors = await Promise.all(Array.from({ length: 5 }, () => failureOf(refuse())));
     expect([asked, errors.map(({ reason }) => reason)]).toEqual([1, Array(5).fill('not-signed-in')]);
+  });
+
+  test('for want of a DPoP nonce get a new proof, and no new token', async () => {
+    const { auth, request, fetched, refuse } = world();
+    await refuse('DPoP algs="ES256"');
+    const before = fetched.length;
+    const proof = async () => decodeJwt((await auth.headers(request)).dpop!);
+    const header = (name: string) => (name === 'dpop-nonce' ? 'n-1' : 'DPoP error="use_dpop_nonce"');
+    await refuse(undefined, { header, attempt: 2 });
+    expect(await proof()).toMatchObject({ nonce: 'n-1', htm: 'POST', htu: SERVER });
+    auth.observe!(() => 'n-2');
+    expect((await proof()).nonce).toBe('n-2');
+    expect(fetched).toHaveLength(before);
   });
 
   test('that repeat the token do not get it into the error', async () => {
