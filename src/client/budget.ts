@@ -1,6 +1,6 @@
 import type { Limits } from '../engine/limits.ts';
 import { invalidParams } from '../jsonrpc/errors.ts';
-import { limitError } from '../protocol/errors.ts';
+import { limitError, type McpError } from '../protocol/errors.ts';
 import { SAMPLE } from '../protocol/methods.ts';
 import type { InputRequest } from '../protocol/types/index.ts';
 
@@ -10,6 +10,7 @@ export class Budget {
   #rounds = 0;
   #questions = 0;
   #tokens = 0;
+  #spent: McpError | undefined;
   /** Questions that a handshake-era server has sent, and that are not answered yet. */
   unanswered = 0;
 
@@ -32,6 +33,7 @@ export class Budget {
   }
 
   #spend(what: string, amount: number, option: keyof Limits): void {
-    if (amount > this.#limits[option]) throw limitError(what, option, this.#limits[option], 'unknown');
+    if (amount > this.#limits[option]) this.#spent ??= limitError(what, option, this.#limits[option], 'unknown');
+    if (this.#spent) throw this.#spent;
   }
 }

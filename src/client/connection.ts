@@ -3,7 +3,7 @@ import { Link } from '../engine/link.ts';
 import { noop } from '../engine/maybe.ts';
 import { Outgoing } from '../engine/outgoing.ts';
 import { type Reply, refuse } from '../engine/reply.ts';
-import { membersOf, prependMembers } from '../jsonrpc/codec.ts';
+import { encodeId, membersOf, prependMembers } from '../jsonrpc/codec.ts';
 import { INVALID_REQUEST, markForPeer } from '../jsonrpc/errors.ts';
 import type {
   InvalidMessage,
@@ -56,7 +56,7 @@ export class Connection extends Link implements Receiver {
   /** The members that every request's `_meta` has, serialised. */
   #meta = '';
   readonly #budgets = new WeakMap<Outgoing, Budget>();
-  /** For questions that come while no call is in flight. Only the client's next call renews it. */
+  /** Questions that come while no call is in flight go on with the last budget. Only the client's next call renews it. */
   #idleBudget: Budget | undefined;
 
   constructor(owner: ConnectionOwner, transport: Transport, terms: Terms) {
@@ -208,7 +208,7 @@ export class Connection extends Link implements Receiver {
   #budgetOf(request: Outgoing | undefined): Budget {
     const budget = (request ? this.#budgets.get(request) : this.#idleBudget) ?? new Budget(this.env.limits);
     if (request) this.#budgets.set(request, budget);
-    else this.#idleBudget = budget;
+    this.#idleBudget = budget;
     return budget;
   }
 
@@ -229,7 +229,9 @@ export class Connection extends Link implements Receiver {
       const _meta = { ...without(metaOf(params) ?? {}, ...OWN_META), ...this.#ownMeta(options), progressToken };
       return JSON.stringify({ ...params, _meta });
     }
-    const meta = progressToken ? `"progressToken":${progressToken}${this.#meta && ','}${this.#meta}` : this.#meta;
+    const meta = progressToken
+      ? `"progressToken":${encodeId(progressToken)}${this.#meta && ','}${this.#meta}`
+      : this.#meta;
     const json = JSON.stringify(params);
     return meta ? prependMembers(`"_meta":{${meta}}`, json ?? '{}') : json;
   }

@@ -8,7 +8,7 @@ import type { Terms } from '../protocol/gate.ts';
 import { META_SERVER_INFO, metaOf } from '../protocol/meta.ts';
 import { DISCOVER, INITIALIZE, INITIALIZED } from '../protocol/methods.ts';
 import { findRevision, type Revision } from '../protocol/revisions.ts';
-import { shapeCapabilities, shapeImplementation, without } from '../protocol/shape.ts';
+import { shapeCapabilities, shapeImplementation } from '../protocol/shape.ts';
 import type { ClientCapabilities, Implementation } from '../protocol/types/index.ts';
 import type { Connection } from './connection.ts';
 
@@ -21,15 +21,9 @@ export interface Proposal {
 
 /** The terms before the server has said anything. */
 export function proposedTerms({ info, capabilities }: Proposal, revision: Revision): Terms {
-  const { roots, elicitation } = capabilities;
-  // Before there were modes, the capability meant forms.
-  const lacksForms = !revision.richInput && elicitation?.url && !elicitation.form;
-  // Without a handshake there is no notification for changed roots.
-  const declared =
-    roots && !revision.handshake ? { ...capabilities, roots: without(roots, 'listChanged') } : capabilities;
   return {
     revision,
-    clientCapabilities: shapeCapabilities(lacksForms ? without(declared, 'elicitation') : declared, revision),
+    clientCapabilities: shapeCapabilities(capabilities, revision),
     clientInfo: shapeImplementation(info, revision),
     serverCapabilities: {},
     serverInfo: undefined,

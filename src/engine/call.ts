@@ -43,7 +43,7 @@ export class Call<CallTerms extends Terms = Terms, Host extends CallHost = CallH
   /** @internal */ slot = -1;
   /** @internal Set on a call that only waits for events: it has no deadline, and this asks it to finish. */
   windDown: (() => void) | undefined;
-  #abortReason: McpError | undefined;
+  /** @internal */ abortReason: McpError | undefined;
   #controller: AbortController | undefined;
   #lastProgress: number | undefined;
 
@@ -68,7 +68,7 @@ export class Call<CallTerms extends Terms = Terms, Host extends CallHost = CallH
 
   /** Whether nobody waits for the result any more. Unlike `signal`, it works in every runtime. */
   get aborted(): boolean {
-    return this.#abortReason !== undefined;
+    return this.abortReason !== undefined;
   }
 
   /** Aborts when the peer cancels, the time is up, or the connection ends. Its reason is an `McpError`. */
@@ -77,7 +77,7 @@ export class Call<CallTerms extends Terms = Terms, Host extends CallHost = CallH
       const { AbortController } = this.host.env.runtime;
       if (!AbortController) throw lacking('AbortController', 'call.signal');
       this.#controller = new AbortController();
-      if (this.#abortReason) this.#controller.abort(this.#abortReason);
+      if (this.abortReason) this.#controller.abort(this.abortReason);
     }
     return this.#controller.signal;
   }
@@ -120,7 +120,7 @@ export class Call<CallTerms extends Terms = Terms, Host extends CallHost = CallH
 
   /** @internal */
   signalAbort(reason: McpError): void {
-    this.#abortReason = reason;
+    this.abortReason = reason;
     this.#controller?.abort(reason);
   }
 

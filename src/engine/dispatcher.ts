@@ -108,6 +108,7 @@ export abstract class Dispatcher<C extends Call = Call> implements CallHost {
 
   abort(call: Call, reason: McpError, tellPeer: boolean): void {
     if (call.phase === 'over') return;
+    call.abortReason = reason;
     const result = tellPeer ? this.recover(call as C, reason, true) : undefined;
     if (result) this.#follow(call as C, result);
     else if (tellPeer) this.#endWithError(call, { code: INTERNAL_ERROR, message: reason.message }, reason.kind);

@@ -124,7 +124,8 @@ export function encode(message: Message): string {
 }
 
 export function encodeId(id: RequestId | null): string {
-  return typeof id === 'string' ? JSON.stringify(id) : `${id}`;
+  // Not a template for numbers: V8 would put each id in its cache of number strings, where it outlives its message.
+  return typeof id === 'bigint' ? `${id}` : JSON.stringify(id);
 }
 
 /** Without an id, this writes a notification. */

@@ -7,8 +7,10 @@ export interface StreamLink extends LineSink {
   drained(): void;
 }
 
-/** Output leaves early once there is this much, so that the peer works on it while we make more. */
-const FLUSH_LENGTH = 8192;
+// One write for a whole tick would have the two sides take turns. So the first output leaves early, for the peer to
+// work on while we make more, and each later write is four times as large.
+const FIRST_FLUSH_LENGTH = 2048;
+const LAST_FLUSH_LENGTH = 65_536;
 
 /** Messages as lines over a pair of streams, for either role. What is sent in one tick leaves in few writes. */
 export class LineStream {
@@ -16,6 +18,7 @@ export class LineStream {
   readonly #write: (text: string, written?: () => void) => void;
   #unsent = '';
   #flushDue = false;
+  #flushLength = FIRST_FLUSH_LENGTH;
 
   /** `write` is for an output whose own method has been replaced. */
   constructor(output: Writable, write: Writable['write'] = output.write) {
@@ -25,8 +28,11 @@ export class LineStream {
 
   readonly send = (text: string): void => {
     this.#unsent += `${text}\n`;
-    if (this.#unsent.length >= FLUSH_LENGTH) this.#writeUnsent();
-    else if (!this.#flushDue) {
+    if (this.#unsent.length >= this.#flushLength) {
+      this.#flushLength = Math.min(this.#flushLength * 4, LAST_FLUSH_LENGTH);
+      this.#writeUnsent();
+    }
+    if (!this.#flushDue) {
       this.#flushDue = true;
       process.nextTick(this.#flush);
     }
@@ -70,6 +76,7 @@ export class LineStream {
 
   readonly #flush = (): void => {
     this.#flushDue = false;
+    this.#flushLength = FIRST_FLUSH_LENGTH;
     if (this.#unsent !== '') this.#writeUnsent();
   };
 

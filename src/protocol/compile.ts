@@ -37,6 +37,10 @@ export function compileSchema(
   const json = schema as JsonSchema;
   const check = blame(() => {
     if (!isObject(json)) throw new Error('it must be a JSON Schema object or a Standard Schema');
+    const members = [json, json.properties ?? {}].flatMap((holder) => Object.values(holder));
+    if (members.some((member) => (member as Partial<StandardSchema> | null)?.['~standard'])) {
+      throw new Error('it holds a Standard Schema as a member. Make the whole one, as with z.object({ … })');
+    }
     if (validator === false) return undefined;
     if (!validator) {
       throw new Error("nothing would check it. Import from 'mcp-keel', pass `validator`, or use a Standard Schema");

@@ -1,6 +1,7 @@
 // Fits what a handler wrote for the newest revision to an older one. Nothing here changes its input.
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import type { Revision, RevisionId } from './revisions.ts';
+import type { ClientCapabilities } from './types/index.ts';
 
 type Introduced = Readonly<Record<string, RevisionId>>;
 
@@ -35,8 +36,15 @@ export function shapeImplementation<T extends object>(info: T, revision: Revisio
   return withoutLater(withoutLater(info, FIELDS, revision), IMPLEMENTATION_FIELDS, revision);
 }
 
-export function shapeCapabilities<T extends object>(capabilities: T, revision: Revision): T {
-  return withoutLater(capabilities, CAPABILITIES, revision);
+export function shapeCapabilities<T extends ClientCapabilities>(capabilities: T, revision: Revision): T {
+  const shaped: ClientCapabilities = { ...withoutLater(capabilities, CAPABILITIES, revision) };
+  const { roots, sampling, elicitation } = shaped;
+  if (roots && !revision.handshake) shaped.roots = without(roots, 'listChanged');
+  if (revision.richInput) return shaped as T;
+  if (sampling) shaped.sampling = without(sampling, 'tools', 'context');
+  if (elicitation) shaped.elicitation = without(elicitation, 'form', 'url');
+  // Before there were modes, the capability promised forms.
+  return (elicitation?.url && !elicitation.form ? without(shaped, 'elicitation') : shaped) as T;
 }
 
 /** Shapes a listed thing, a content block or a resource's contents, with what it nests. */

@@ -19,6 +19,7 @@ import { carriedBy } from './round.ts';
 import { Sealer } from './sealer.ts';
 import type { Settings } from './settings.ts';
 import type { SharedState } from './shared.ts';
+import { subscriptionIdMember } from './subscriber.ts';
 import type { Offer, ServerTerms } from './terms.ts';
 import { Topics } from './topics.ts';
 
@@ -103,6 +104,10 @@ export class ServerDispatcher extends Dispatcher<ServerCall> implements Offer {
       if (revision.handshake) return askAndRunAgain(call, result as InputRequired);
       const need = needAsResult(call, result as InputRequired);
       return isThenable(need) ? need : this.#withDefaults(need, false);
+    }
+    if (call.windDown) {
+      const meta = `${subscriptionIdMember(call.id)},${membersOf({ [META_SERVER_INFO]: this.info })}`;
+      return `{"resultType":"complete","_meta":{${meta}}}`;
     }
     const texts = call.row?.itemKey === undefined ? undefined : this.constants.get(result);
     if (texts === undefined) return this.#encodeComplete(call, result);

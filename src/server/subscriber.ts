@@ -28,6 +28,11 @@ interface Outlet {
 const PATIENCE_BYTES = 65_536;
 const RETRY_MS = 100;
 
+/** Written by hand, since JSON cannot write an id that is a bigint. */
+export function subscriptionIdMember(id: RequestId | undefined): string {
+  return id === undefined ? '' : `"${META_SUBSCRIPTION_ID}":${encodeId(id)}`;
+}
+
 export function tooManyWatched(limit: number): Error {
   return invalidParams(overLimit('The number of watched resources', 'maxWatchedResources', limit), {
     option: 'maxWatchedResources',
@@ -51,7 +56,7 @@ export class Subscriber {
     this.#hub = hub;
     this.#outlet = outlet;
     this.#terms = terms;
-    this.idMember = id === undefined ? '' : `"${META_SUBSCRIPTION_ID}":${encodeId(id)}`;
+    this.idMember = subscriptionIdMember(id);
   }
 
   watch(topic: string, watched = true): void {

@@ -3,7 +3,6 @@ import { andThen, isThenable, type MaybePromise, noop } from '../engine/maybe.ts
 import { invalidParams } from '../jsonrpc/errors.ts';
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import { overLimit } from '../protocol/errors.ts';
-import { META_SUBSCRIPTION_ID } from '../protocol/meta.ts';
 import { ACKNOWLEDGED, LISTEN, LISTS } from '../protocol/methods.ts';
 import type { ServerCall } from './call.ts';
 import type { ServerDispatcher } from './dispatcher.ts';
@@ -67,8 +66,7 @@ function listen(call: ServerCall, names: string[], honoured: (Honoured | undefin
       subscriber.close();
       leave?.();
       leave = undefined;
-      // JSON cannot write a bigint, and the response names the subscription exactly in any case.
-      resolve({ _meta: { [META_SUBSCRIPTION_ID]: typeof id === 'bigint' ? Number(id) : id } });
+      resolve({});
     };
     leave = admitStream(host, call.caller?.expiresAt, end);
     host.keepOpen(call, end);

@@ -81,7 +81,19 @@ function callTool(tool: ToolEntry, params: JsonObject, call: ServerCall): MaybeP
   try {
     const verdict = tool.input === undefined ? { value: args } : tool.input.validate(args);
     const value = isThenable(verdict) ? verdict.then((later) => run(tool, later, call)) : run(tool, verdict, call);
-    const result = isThenable(value) ? value.then((later) => finish(tool, later)) : finish(tool, value);
+    if (!isThenable(value)) return conclude(tool, value, call);
+    return value.then(
+      (later) => conclude(tool, later, call),
+      (exception) => failure(exception, call),
+    );
+  } catch (exception) {
+    return failure(exception, call);
+  }
+}
+
+function conclude(tool: ToolEntry, value: unknown, call: ServerCall): MaybePromise<JsonObject> {
+  try {
+    const result = finish(tool, value);
     return isThenable(result) ? result.then(undefined, (exception) => failure(exception, call)) : result;
   } catch (exception) {
     return failure(exception, call);
