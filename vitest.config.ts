@@ -11,7 +11,7 @@ const alias = [
 ];
 
 /** Suites that need more than the root install. Each is a folder of `test/` with a script of its own. */
-const heavySuites = ['spec', 'interop', 'conformance', 'runtimes', 'package', 'oidc', 'cluster', 'backends', 'long'];
+const heavySuites = ['spec', 'interop', 'runtimes', 'package', 'oidc', 'cluster', 'backends', 'long'];
 
 const project = (name: string, include: string, exclude: string[], testTimeout: number) => ({
   resolve: { alias },

@@ -16,6 +16,7 @@ export { connectInMemory, inMemory } from './in-memory.ts';
 export { type DecodeLimits, decode, encode } from './jsonrpc/codec.ts';
 export { errorForPeer, RpcError } from './jsonrpc/errors.ts';
 export { LineReader, type LineSink } from './jsonrpc/line-reader.ts';
+export { merge } from './jsonrpc/merge.ts';
 export type * from './jsonrpc/messages.ts';
 export { isObject } from './jsonrpc/messages.ts';
 export { messageOf, printable, quote } from './jsonrpc/text.ts';

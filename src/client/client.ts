@@ -8,6 +8,7 @@ import type { McpError } from '../protocol/errors.ts';
 import { gate, mergeCapabilities, notNegotiated, undeclared } from '../protocol/gate.ts';
 import { CALL_TOOL, DISCOVER, listChangedMethod, type Method, READ_RESOURCE } from '../protocol/methods.ts';
 import { describeNegotiation, type Negotiation } from '../protocol/negotiation.ts';
+import { shapeCompleteParams } from '../protocol/shape.ts';
 import type * as Wire from '../protocol/types/index.ts';
 import { Budget } from './budget.ts';
 import type { Connection } from './connection.ts';
@@ -156,7 +157,9 @@ export class Client {
   }
 
   async complete(params: Wire.CompleteParams, options?: CallOptions): Promise<Wire.CompleteResult> {
-    const result = await this.#complete<Partial<Wire.CompleteResult>>('completion/complete', params, options);
+    const method = 'completion/complete';
+    const shaped = shapeCompleteParams(params, this.#latest(method).terms.revision);
+    const result = await this.#complete<Partial<Wire.CompleteResult>>(method, shaped, options);
     return { ...result, completion: { ...result.completion, values: result.completion?.values ?? [] } };
   }
 

@@ -5,6 +5,7 @@ import { Outgoing } from '../engine/outgoing.ts';
 import { type Reply, refuse } from '../engine/reply.ts';
 import { encodeId, membersOf, prependMembers } from '../jsonrpc/codec.ts';
 import { INVALID_REQUEST, markForPeer } from '../jsonrpc/errors.ts';
+import { merge } from '../jsonrpc/merge.ts';
 import type {
   InvalidMessage,
   JsonObject,
@@ -137,6 +138,13 @@ export class Connection extends Link implements Receiver {
     else dispatcher.dispatch(call);
   }
 
+  /** Once a request's response is gone, the server has no way to take back the questions that came on it. */
+  failed(request: Outgoing, error: McpError): void {
+    if (this.calls.size === 0) return;
+    for (const call of this.calls.values())
+      if ((call as ClientCall).origin === request) call.host.abort(call, error, false);
+  }
+
   override release(call: ClientCall): void {
     call.onRelease?.();
     super.release(call);
@@ -195,7 +203,10 @@ export class Connection extends Link implements Receiver {
         for (const resume of resumes) resume();
       };
       dispatcher.dispatch(call);
-      if (call.phase === 'held') call.onRelease = onRelease;
+      if (call.phase === 'held') {
+        call.onRelease = onRelease;
+        call.origin = origin;
+      }
       // Questions that came together are one round, even if each is answered on the spot.
       else Promise.resolve().then(onRelease);
       return;
@@ -226,8 +237,8 @@ export class Connection extends Link implements Receiver {
   #encodeParams(params: JsonObject | undefined, options: CallOptions, id: RequestId): string | undefined {
     const progressToken = options.onProgress && id;
     if (params?._meta !== undefined || options.capabilities || options.logLevel) {
-      const _meta = { ...without(metaOf(params) ?? {}, ...OWN_META), ...this.#ownMeta(options), progressToken };
-      return JSON.stringify({ ...params, _meta });
+      const _meta = merge(without(metaOf(params) ?? {}, ...OWN_META), { progressToken, ...this.#ownMeta(options) });
+      return JSON.stringify(merge(params, { _meta }));
     }
     const meta = progressToken
       ? `"progressToken":${encodeId(progressToken)}${this.#meta && ','}${this.#meta}`

@@ -17,6 +17,7 @@ import type { ClientOptions } from './options.ts';
 export class ClientCall extends Call {
   /** The `context` option of the request that this belongs to, where that is certain. */
   readonly context: unknown;
+  /** @internal The request on whose response it came. */ origin: object | undefined;
   /** @internal */ onRelease: (() => void) | undefined;
 
   /** @internal */

@@ -1,5 +1,6 @@
 import { onAbort } from '../engine/abort.ts';
 import { cancelledError } from '../engine/outgoing.ts';
+import { merge } from '../jsonrpc/merge.ts';
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import { HEADER_MISMATCH, isMcpError, McpError, overLimit, withOutcome } from '../protocol/errors.ts';
 import { gate, notNegotiated } from '../protocol/gate.ts';
@@ -14,6 +15,8 @@ import type { KnownTools } from './known-tools.ts';
 import type { CallOptions, ClientRequest } from './options.ts';
 import { allPages } from './pages.ts';
 import { answerRound, malformedResult } from './questions.ts';
+
+const MANUAL = { input: 'manual' } as const;
 
 type Row = Method<unknown, unknown> | undefined;
 
@@ -75,7 +78,7 @@ export class Requester {
     if (cached) return cached;
 
     const { generation } = this.#cache;
-    const result = await this.#exchange({ method, params, options: { ...options, input: 'manual' } }, row, true);
+    const result = await this.#exchange({ method, params, options: merge(options, MANUAL) }, row, true);
     if (result.resultType === 'input_required') return this.#conclude(result, request, row, undefined);
     if (generation === this.#cache.generation) {
       this.#cache.set(key, method, params, result, identityNow() === identity ? identity : undefined);
@@ -158,11 +161,11 @@ export class Requester {
       if (inputRequests == null && requestState == null) throw malformedResult(method, 'it asks for nothing', result);
       const answers = await this.answer(inputRequests ?? {}, request, budget, startedAt);
       const inputResponses = inputRequests == null ? undefined : answers;
-      const params = { ...request.params, inputResponses, requestState: requestState ?? undefined };
+      const params = merge(request.params, { inputResponses, requestState: requestState ?? undefined });
       const totalTimeout = runtime.setTimeout && Math.max(startedAt + this.#totalTimeout(options) - runtime.now(), 0);
       // The handler has run once already, so "not sent" would no longer be true of the call.
       result = await this.#exchange(
-        { method, params, options: { ...options, totalTimeout, input: 'manual' } },
+        { method, params, options: merge(options, { totalTimeout, ...MANUAL }) },
         row,
         true,
       ).catch((error) =>

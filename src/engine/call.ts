@@ -1,5 +1,6 @@
 import { encodeId, isRequestId, prependMembers } from '../jsonrpc/codec.ts';
 import { markForPeer } from '../jsonrpc/errors.ts';
+import { merge } from '../jsonrpc/merge.ts';
 import type { ErrorObject, JsonObject, RequestId } from '../jsonrpc/messages.ts';
 import { McpError, overLimit } from '../protocol/errors.ts';
 import { notNegotiated, type Refusal, refusalToWire, type Terms } from '../protocol/gate.ts';
@@ -96,7 +97,7 @@ export class Call<CallTerms extends Terms = Terms, Host extends CallHost = CallH
       total: Number.isFinite(total) ? total : undefined,
       message: this.terms.revision.progressMessages ? message : undefined,
     };
-    const params = rest ? { ...rest, ...fields, progressToken: undefined } : fields;
+    const params = rest ? merge(merge(rest, fields), { progressToken: undefined }) : fields;
     this.emit(PROGRESS, params, prependMembers(`"progressToken":${encodeId(token)}`, JSON.stringify(params)));
   }
 

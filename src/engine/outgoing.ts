@@ -89,7 +89,7 @@ export class Outgoing<Options extends RequestOptions = RequestOptions> {
   }
 
   fail(error: McpError): void {
-    if (!this.#owner.settle(this)) return;
+    if (!this.#owner.settle(this, error)) return;
     const { env } = this.#owner;
     error.method ??= this.method;
     if (env.tracing) env.trace('out', this, this.revision, error.kind, error.code);

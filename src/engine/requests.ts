@@ -13,6 +13,7 @@ export interface RequestsOwner {
   backlog(): number;
   /** Called when the last request has settled. */
   checkIdle(): void;
+  failed?(request: Outgoing, error: McpError): void;
 }
 
 /** Our requests to one peer. Each settles exactly once; those beyond the peer's limits wait their turn. */
@@ -91,7 +92,7 @@ export class Requests {
   }
 
   /** Takes a request off the books. Returns false if it had settled already. */
-  settle(request: Outgoing): boolean {
+  settle(request: Outgoing, error?: McpError): boolean {
     if (request.settled) return false;
     request.settled = true;
     request.stopWatching?.();
@@ -101,6 +102,7 @@ export class Requests {
       this.#waiting.delete(request);
       this.pump();
     }
+    if (error) this.#owner.failed?.(request, error);
     if (this.#pending.size === 0) this.#owner.checkIdle();
     return true;
   }

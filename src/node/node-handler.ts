@@ -22,8 +22,9 @@ export function createNodeHandler<Context>(
   options: HttpOptions<Context, IncomingMessage> = {},
 ): NodeHandler {
   const endpoint = new Endpoint(server, options);
+  const patience = Math.min(endpoint.limits.bodyTimeout, 0x7fff_ffff);
   const handler = (request: IncomingMessage, response: ServerResponse, parsedBody?: unknown): void =>
-    endpoint.handle(new NodeIo(request, response, parsedBody));
+    endpoint.handle(new NodeIo(request, response, parsedBody, patience));
   return Object.assign(handler, { close: () => endpoint.close() });
 }
 
@@ -39,9 +40,11 @@ class NodeIo implements HttpIo<IncomingMessage> {
   readonly method: string;
   readonly #response: ServerResponse;
   readonly #parsedBody: unknown;
+  readonly #patience: number;
   #unsent = '';
 
-  constructor(request: IncomingMessage, response: ServerResponse, parsedBody: unknown) {
+  constructor(request: IncomingMessage, response: ServerResponse, parsedBody: unknown, patience: number) {
+    this.#patience = patience;
     this.native = request;
     this.method = request.method as string;
     this.#response = response;
@@ -76,6 +79,7 @@ class NodeIo implements HttpIo<IncomingMessage> {
   respond(status: number, headers: string[], body: string): void {
     if (status !== 204) headers.push('content-length', `${Buffer.byteLength(body)}`);
     if (!this.#response.headersSent) this.#response.writeHead(status, headers).end(body);
+    this.#bound();
   }
 
   open(headers: string[]): void {
@@ -92,6 +96,7 @@ class NodeIo implements HttpIo<IncomingMessage> {
   end(): void {
     if (!this.#response.writableEnded) this.#response.end(this.#unsent);
     this.#unsent = '';
+    this.#bound();
   }
 
   backlog(): number {
@@ -101,6 +106,12 @@ class NodeIo implements HttpIo<IncomingMessage> {
   onClose(callback: () => void): void {
     if (this.#response.destroyed) callback();
     else this.#response.on('close', callback);
+  }
+
+  /** A client that stops reading must not hold a large answer in memory for ever. */
+  #bound(): void {
+    const response = this.#response;
+    if (response.writableLength > FLUSH_LENGTH) response.setTimeout(this.#patience, () => response.destroy());
   }
 
   #flush(): void {

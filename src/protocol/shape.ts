@@ -1,7 +1,7 @@
 // Fits what a handler wrote for the newest revision to an older one. Nothing here changes its input.
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import type { Revision, RevisionId } from './revisions.ts';
-import type { ClientCapabilities } from './types/index.ts';
+import type { ClientCapabilities, CompleteParams } from './types/index.ts';
 
 type Introduced = Readonly<Record<string, RevisionId>>;
 
@@ -45,6 +45,13 @@ export function shapeCapabilities<T extends ClientCapabilities>(capabilities: T,
   if (elicitation) shaped.elicitation = without(elicitation, 'form', 'url');
   // Before there were modes, the capability promised forms.
   return (elicitation?.url && !elicitation.form ? without(shaped, 'elicitation') : shaped) as T;
+}
+
+export function shapeCompleteParams(params: CompleteParams, revision: Revision): JsonObject {
+  return {
+    ...withoutLater(params, { context: '2025-06-18' }, revision),
+    ref: withoutLater(params.ref, FIELDS, revision),
+  };
 }
 
 /** Shapes a listed thing, a content block or a resource's contents, with what it nests. */

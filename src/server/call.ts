@@ -3,6 +3,7 @@ import { Outgoing, type RequestOptions } from '../engine/outgoing.ts';
 import { NO_REPLY, type Reply } from '../engine/reply.ts';
 import { randomHex } from '../engine/runtime.ts';
 import { INTERNAL_ERROR, INVALID_PARAMS } from '../jsonrpc/errors.ts';
+import { merge } from '../jsonrpc/merge.ts';
 import { type ErrorObject, isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import type { Caller } from '../protocol/caller.ts';
 import { McpError, RESOURCE_NOT_FOUND } from '../protocol/errors.ts';
@@ -74,7 +75,7 @@ export class ServerCall<Context = unknown> extends Call<ServerTerms, ServerDispa
     const floor = session ? (session.logLevel ?? 'debug') : logLevel;
     if (floor === undefined || LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(floor)) return;
     if (this.reply.backlog() <= this.host.env.limits.maxUnsentBytes)
-      this.emit(LOG, { ...rest, level, logger, data: data ?? null });
+      this.emit(LOG, merge(rest, { level, logger, data: data ?? null }));
   }
 
   /** Sends any notification as part of this call. */
@@ -142,7 +143,7 @@ export class ServerCall<Context = unknown> extends Call<ServerTerms, ServerDispa
   /** Prepares the call to run again after `need`, with the answers to its questions. For layers that run handlers. */
   resume(need: InputRequired, inputResponses: JsonObject): void {
     const { requestState } = need;
-    this.params = { ...this.paramsAsSent(), _meta: this.params._meta, inputResponses, requestState };
+    this.params = merge(this.paramsAsSent(), { _meta: this.params._meta, inputResponses, requestState });
     this.#round.next(carriedBy(need));
   }
 

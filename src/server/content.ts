@@ -21,3 +21,14 @@ export function checkContents(value: unknown): void {
 function hasStrings(block: JsonObject, first: string, second: string): boolean {
   return typeof block[first] === 'string' && typeof block[second] === 'string';
 }
+
+/** The text of a result that is one text block and nothing else. Most are, and such a one is quicker written by hand. */
+export function soleText(result: JsonObject): string | undefined {
+  const { content } = result;
+  if (!Array.isArray(content) || content.length !== 1 || result.toJSON !== undefined) return undefined;
+  const block = content[0];
+  if (block?.type !== 'text' || typeof block.text !== 'string' || block.toJSON !== undefined) return undefined;
+  for (const key in result) if (key !== 'content') return undefined;
+  for (const key in block) if (key !== 'type' && key !== 'text') return undefined;
+  return block.text;
+}

@@ -4,6 +4,7 @@ import type { Environment } from '../engine/environment.ts';
 import { isThenable, type MaybePromise, noop } from '../engine/maybe.ts';
 import type { Reply } from '../engine/reply.ts';
 import { membersOf, prependMembers } from '../jsonrpc/codec.ts';
+import { merge } from '../jsonrpc/merge.ts';
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import type { McpError } from '../protocol/errors.ts';
 import { mergeCapabilities } from '../protocol/gate.ts';
@@ -14,6 +15,7 @@ import { without } from '../protocol/shape.ts';
 import { failedResult, resultOfToolError } from '../protocol/tool-error.ts';
 import type { Implementation, InputRequired, ServerCapabilities } from '../protocol/types/index.ts';
 import { ServerCall } from './call.ts';
+import { soleText } from './content.ts';
 import { askAndRunAgain, needAsResult, unseal } from './input.ts';
 import { carriedBy } from './round.ts';
 import { Sealer } from './sealer.ts';
@@ -41,7 +43,9 @@ export class ServerDispatcher extends Dispatcher<ServerCall> implements Offer {
   readonly constants = new WeakMap<object, Partial<Record<RevisionId, string>>>();
   /** What every result starts with in a revision without a handshake. */
   readonly #head: string;
+  readonly #meta: JsonObject;
   readonly #cacheableHead: string;
+  readonly #opening: string;
 
   constructor(env: Environment, info: Implementation) {
     super(env, 'client');
@@ -50,7 +54,9 @@ export class ServerDispatcher extends Dispatcher<ServerCall> implements Offer {
     this.withoutHandshake = env.revisions.filter((revision) => !revision.handshake);
     this.sealer = new Sealer(env);
     this.topics = new Topics(env);
-    this.#head = membersOf({ resultType: 'complete', _meta: { [META_SERVER_INFO]: info } });
+    this.#meta = { [META_SERVER_INFO]: info };
+    this.#head = membersOf({ resultType: 'complete', _meta: this.#meta });
+    this.#opening = `{${this.#head},`;
     this.#cacheableHead = `${this.#head},${membersOf(UNCACHED)}`;
   }
 
@@ -106,7 +112,7 @@ export class ServerDispatcher extends Dispatcher<ServerCall> implements Offer {
       return isThenable(need) ? need : this.#withDefaults(need, false);
     }
     if (call.windDown) {
-      const meta = `${subscriptionIdMember(call.id)},${membersOf({ [META_SERVER_INFO]: this.info })}`;
+      const meta = `${subscriptionIdMember(call.id)},${membersOf(this.#meta)}`;
       return `{"resultType":"complete","_meta":{${meta}}}`;
     }
     const texts = call.row?.itemKey === undefined ? undefined : this.constants.get(result);
@@ -124,6 +130,11 @@ export class ServerDispatcher extends Dispatcher<ServerCall> implements Offer {
       (!cacheable || (shaped.ttlMs === undefined && shaped.cacheScope === undefined));
     if (!isPlain)
       return revision.handshake ? withoutDefaults(shaped, cacheable) : this.#withDefaults(shaped, cacheable);
+    const text = soleText(shaped);
+    if (text !== undefined && !cacheable) {
+      const content = `"content":[{"type":"text","text":${JSON.stringify(text)}}]}`;
+      return (revision.handshake ? '{' : this.#opening) + content;
+    }
     const json = JSON.stringify(shaped);
     if (shaped.toJSON !== undefined && !json?.startsWith('{')) throw new TypeError('A result must be a JSON object');
     return revision.handshake ? json : prependMembers(cacheable ? this.#cacheableHead : this.#head, json);
@@ -131,7 +142,7 @@ export class ServerDispatcher extends Dispatcher<ServerCall> implements Offer {
 
   #withDefaults(result: JsonObject, cacheable: boolean): string {
     const resultType = result.resultType ?? 'complete';
-    const full: JsonObject = { ...result, resultType, _meta: { ...metaOf(result), [META_SERVER_INFO]: this.info } };
+    const full: JsonObject = merge(result, { resultType, _meta: merge(metaOf(result), this.#meta) });
     if (cacheable && resultType === 'complete') {
       full.ttlMs = Math.min(Math.max(Math.floor(Number(result.ttlMs)) || 0, 0), Number.MAX_SAFE_INTEGER);
       full.cacheScope = result.cacheScope === 'public' ? 'public' : UNCACHED.cacheScope;
@@ -145,5 +156,5 @@ function withoutDefaults(result: JsonObject, cacheable: boolean): string {
   const meta = metaOf(result) && without(result._meta as JsonObject, META_SERVER_INFO);
   const hints = cacheable ? { ttlMs: undefined, cacheScope: undefined } : undefined;
   const _meta = meta && Object.keys(meta).length > 0 ? meta : undefined;
-  return JSON.stringify({ ...result, ...hints, resultType: undefined, _meta });
+  return JSON.stringify(merge(result, { resultType: undefined, _meta, ...hints }));
 }

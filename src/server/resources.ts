@@ -1,6 +1,7 @@
 import { andThen, type MaybePromise } from '../engine/maybe.ts';
 import { lacking } from '../engine/runtime.ts';
 import { invalidParams, RpcError } from '../jsonrpc/errors.ts';
+import { merge } from '../jsonrpc/merge.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
 import { quote } from '../jsonrpc/text.ts';
 import { type CompiledSchema, compileSchema, describeIssues } from '../protocol/compile.ts';
@@ -148,7 +149,7 @@ export class Resources {
         throw new TypeError('A resource must return a string, bytes or { contents }');
       result.contents.forEach(checkContents);
     }
-    return settings.cache ? { ...settings.cache, ...result } : result;
+    return settings.cache ? merge(settings.cache, result) : result;
   }
 }
 

@@ -1,5 +1,6 @@
 import { isThenable, type MaybePromise } from '../engine/maybe.ts';
 import { errorForPeer, invalidParams } from '../jsonrpc/errors.ts';
+import { merge } from '../jsonrpc/merge.ts';
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import { quote } from '../jsonrpc/text.ts';
 import { type CompiledSchema, compileSchema, describeIssues } from '../protocol/compile.ts';
@@ -134,7 +135,7 @@ function withContent(tool: ToolEntry, result: JsonObject): JsonObject {
   } else if (content != null || structuredContent === undefined) {
     throw misreturned(tool, 'an object with neither a content array nor structuredContent');
   }
-  return { ...result, content: [{ type: 'text', text: JSON.stringify(structuredContent) }] };
+  return merge(result, { content: [{ type: 'text', text: JSON.stringify(structuredContent) }] });
 }
 
 function misreturned(tool: ToolEntry, what: string): TypeError {

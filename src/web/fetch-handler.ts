@@ -64,7 +64,8 @@ class FetchIo implements HttpIo<Request> {
   }
 
   read(sink: BodySink): void {
-    if (this.#parsedBody !== undefined) sink.complete(JSON.stringify(this.#parsedBody));
+    const body = this.#parsedBody;
+    if (body !== undefined) sink.complete(typeof body === 'string' ? body : JSON.stringify(body));
     else readBody(this.native, sink).catch(() => sink.fail());
   }
 

@@ -10,8 +10,9 @@ import { statusFailure } from './failures.ts';
 import type { HeaderReader } from './sender.ts';
 import type { Trip, TripListener } from './trip.ts';
 
-/** How often in a row resuming may fail, or bring nothing, before the call is given up. */
+/** How often in a row resuming may fail before the call is given up. */
 const MAX_RESUMPTIONS = 5;
+const LONGEST_POLL_MS = 2000;
 /** How long a stream may stay open after its answer. Waiting for its end lets the socket be used again. */
 const LINGER_MS = 1000;
 
@@ -34,7 +35,9 @@ export class CallTrip implements TripListener {
   #trip: Trip | undefined;
   #lastEventId = '';
   #retryMs: number | undefined;
+  /** Streams in a row that could not be opened, and that brought no message. */
   #failures = 0;
+  #fruitless = 0;
   #isResuming = false;
   #cancelWait = noop;
 
@@ -53,15 +56,16 @@ export class CallTrip implements TripListener {
     this.#trip = this.#channel.post(text, this, this.#request);
   }
 
-  opened(header: HeaderReader): void {
+  opened(header: HeaderReader, isStream: boolean): void {
+    if (isStream) this.#failures = 0;
     if (this.#text !== undefined) this.#channel.takeSession(header);
   }
 
   event(event: EventSourceMessage): void {
     const request = this.#request;
     if (isUsableId(event.id)) this.#lastEventId = event.id;
-    this.#failures = 0;
     if (!isMessage(event)) return;
+    this.#fruitless = 0;
     this.#channel.receiver.receive(event.data, request);
     if (request.settled && this.#cancelWait === noop) this.#wait(LINGER_MS, () => this.#trip?.abort());
   }
@@ -81,7 +85,7 @@ export class CallTrip implements TripListener {
       if (status >= 500) this.streamEnded(error);
       else this.failed(error);
     } else if (this.#text !== undefined) channel.initializeRefused(error, this.#text, request);
-    else if (channel.provesTermsLost(error)) {
+    else if (channel.provesTermsLost(error, request)) {
       request.fail(new McpError(error.kind, 'not-sent', error.message, { ...error, retryable: true }));
     } else request.fail(error);
   }
@@ -94,7 +98,7 @@ export class CallTrip implements TripListener {
       request.fail(withOutcome(error, 'unknown'));
       return;
     }
-    this.#wait(Math.max(this.#retryMs ?? 0, backOff(this.#failures)), () => {
+    this.#wait(Math.max(this.#retryMs ?? 0, Math.min(backOff(++this.#fruitless), LONGEST_POLL_MS)), () => {
       this.#isResuming = true;
       if (!request.settled) this.#trip = this.#channel.get(this.#lastEventId, this, request);
     });

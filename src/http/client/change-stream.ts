@@ -46,6 +46,7 @@ export class ChangeStream implements TripListener {
     if (this.#failures > 0 && this.#lastEventId === '') this.#channel.receiver.missed();
     this.#openedAt = this.#channel.receiver.env.runtime.now();
     this.#wasOpen = true;
+    this.#channel.streamFound();
     this.#resolve();
   }
 
@@ -59,7 +60,7 @@ export class ChangeStream implements TripListener {
   }
 
   responded(status: number, header: HeaderReader, body: string): void {
-    // Many servers answer 404 to any GET, so it means a lost session only where a stream has been open.
+    // Many servers answer 404 to any GET, so it surely means a lost session only where a stream has been open.
     if (status === 404 && this.#wasOpen && this.#channel.sessionLost()) return;
     if (this.#wasOpen || status >= 500 || status === 409 || status === 429) {
       if (status < 500) this.#lastEventId = '';
@@ -67,6 +68,10 @@ export class ChangeStream implements TripListener {
       return;
     }
     const cause = statusFailure(this.#channel.url, status, header, body);
+    if (status === 404 && cause.kind === 'protocol' && this.#channel.streamNotFound()) {
+      this.#reject(new McpError('connection', 'not-sent', cause.message, { status, retryable: true }));
+      return;
+    }
     const message = `Notifications are not negotiated: the server offers no GET stream (HTTP ${status})`;
     this.#reject(
       cause.kind === 'auth' ? cause : new McpError('not-negotiated', 'not-sent', message, { status, cause }),

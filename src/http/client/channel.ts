@@ -4,7 +4,8 @@ import { InFlight } from '../../engine/in-flight.ts';
 import { noop } from '../../engine/maybe.ts';
 import type { Outgoing } from '../../engine/outgoing.ts';
 import { decode } from '../../jsonrpc/codec.ts';
-import { INVALID_PARAMS } from '../../jsonrpc/errors.ts';
+import { INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND } from '../../jsonrpc/errors.ts';
+import { merge } from '../../jsonrpc/merge.ts';
 import { HEADER_MISMATCH, McpError, MISSING_CAPABILITY, UNSUPPORTED_REVISION } from '../../protocol/errors.ts';
 import { CANCELLED, INITIALIZED } from '../../protocol/methods.ts';
 import type { Revision } from '../../protocol/revisions.ts';
@@ -22,6 +23,15 @@ import { type Route, Trip, type TripListener } from './trip.ts';
 const FAREWELL_MS = 1000;
 /** Only a server without a handshake answers with these. */
 const NEWER_CODES: readonly unknown[] = [HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_REVISION];
+
+/** With 400, these come from before any handler. -32000 is the usual choice of older servers. */
+const REFUSALS_OF_TERMS: readonly unknown[] = [
+  undefined,
+  -32000,
+  INVALID_REQUEST,
+  METHOD_NOT_FOUND,
+  UNSUPPORTED_REVISION,
+];
 
 /** One connection over HTTP. With a handshake that is a session; without, it only stands for what discovery found. */
 export class HttpChannel implements Channel {
@@ -93,7 +103,7 @@ export class HttpChannel implements Channel {
 
   post(text: string, listener: TripListener, request: Outgoing): Trip {
     const { headers: own } = request.options as CallOptions;
-    let headers = own ? { ...this.#postHeaders, ...checkedHeaders(own) } : this.#postHeaders;
+    let headers = own ? merge(this.#postHeaders, checkedHeaders(own)) : this.#postHeaders;
     if (!request.revision.handshake) headers = this.#transport.withMirrored(headers, request, this.receiver.methods);
     return this.#trip('POST', headers, text, listener, request);
   }
@@ -133,14 +143,25 @@ export class HttpChannel implements Channel {
     return true;
   }
 
+  /** Like {@link sessionLost}, for a 404 to a session's first GET. Some servers say that to any GET, so it is tried once. */
+  streamNotFound(): boolean {
+    if (this.#transport.lacksStreams) return false;
+    this.#transport.lacksStreams = true;
+    return this.sessionLost();
+  }
+
+  streamFound(): void {
+    this.#transport.lacksStreams = false;
+  }
+
   /** Whether a refusal shows that the terms no longer hold. Then the request did not run, and new terms are needed. */
-  provesTermsLost({ status, code }: McpError): boolean {
-    if (this.#revision?.handshake !== false) return status === 404 && this.sessionLost();
-    // A server of another revision has taken this one's place.
-    const isReplaced =
-      status === 400 && code !== HEADER_MISMATCH && code !== MISSING_CAPABILITY && code !== INVALID_PARAMS;
-    if (isReplaced) this.receiver.expire();
-    return isReplaced;
+  provesTermsLost({ status, code }: McpError, { revision }: Outgoing): boolean {
+    if (status === 404 && revision.handshake) return this.sessionLost();
+    if (status !== 400 || !this.#revision) return false;
+    // Many servers say 400 for a lost session, and so does a server of another revision that has taken this one's place.
+    const isLost = REFUSALS_OF_TERMS.includes(code) || (revision.handshake && code === INVALID_PARAMS);
+    if (isLost) this.receiver.expire();
+    return isLost;
   }
 
   initializeRefused(error: McpError, text: string, request: Outgoing): void {

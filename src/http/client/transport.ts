@@ -1,6 +1,7 @@
 import type { Channel, Receiver, Transport } from '../../client/transport.ts';
 import type { MaybePromise } from '../../engine/maybe.ts';
 import type { Outgoing } from '../../engine/outgoing.ts';
+import { merge } from '../../jsonrpc/merge.ts';
 import { CALL_TOOL, type Method } from '../../protocol/methods.ts';
 import { type ParamHeader, paramHeaders } from '../../protocol/param-headers.ts';
 import type { Revision } from '../../protocol/revisions.ts';
@@ -25,6 +26,8 @@ export class HttpTransport implements Transport {
   readonly sender: HttpSender;
   /** That of the latest connection. */
   revision: Revision | undefined;
+  /** Whether the last attempt to open a GET stream met 404. */
+  lacksStreams = false;
   /** The tools that mirror arguments in headers. */
   readonly #mirroring = new Map<unknown, ParamHeader[]>();
   readonly #hasOwnFetch: boolean;
@@ -66,9 +69,7 @@ export class HttpTransport implements Transport {
     { method, params, revision }: Outgoing,
     methods: ReadonlyMap<string, Method<unknown, unknown>>,
   ): Record<string, string> {
-    const all: Record<string, string> = { ...headers };
-    all[REVISION_HEADER] = revision.id;
-    all[METHOD_HEADER] = method;
+    const all: Record<string, string> = merge(headers, { [REVISION_HEADER]: revision.id, [METHOD_HEADER]: method });
     const field = methods.get(method)?.subject;
     const subject = field === undefined ? undefined : params?.[field];
     if (typeof subject === 'string') all[NAME_HEADER] = encodeHeaderValue(subject);

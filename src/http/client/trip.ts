@@ -3,6 +3,7 @@ import type { Environment } from '../../engine/environment.ts';
 import type { InFlight } from '../../engine/in-flight.ts';
 import { isThenable, noop } from '../../engine/maybe.ts';
 import type { Outgoing } from '../../engine/outgoing.ts';
+import { merge } from '../../jsonrpc/merge.ts';
 import { limitError, McpError } from '../../protocol/errors.ts';
 import { mediaType, STREAM_TYPE } from '../headers.ts';
 import type { AuthorizedRequest, Authorizer } from './authorizer.ts';
@@ -142,7 +143,7 @@ export class Trip implements ResponseSink {
 
   #send(credentials: Readonly<Record<string, string>>): void {
     this.#credentials = credentials;
-    const headers = credentials === NO_HEADERS ? this.#headers : { ...this.#headers, ...credentials };
+    const headers = credentials === NO_HEADERS ? this.#headers : merge(this.#headers, credentials);
     this.#stop = this.#route.sender.send(this.url, this.#method, headers, this.#body, this);
   }
 

@@ -12,7 +12,7 @@ import { Exchange } from './exchange.ts';
 import { serveGet } from './get.ts';
 import type { HttpAnswer } from './guard.ts';
 import type { HttpIo } from './io.ts';
-import type { HttpOptions } from './options.ts';
+import type { HttpLimits, HttpOptions } from './options.ts';
 import { OriginPolicy, preflightHeaders } from './origins.ts';
 import { joinSession } from './session.ts';
 import { Site } from './site.ts';
@@ -30,6 +30,10 @@ export class Endpoint<Context = unknown, Native = unknown> {
     this.#options = options;
     this.#origins = new OriginPolicy(options);
     this.#path = options.path?.replace(/^\/?/, '/').replace(/\/$/, '');
+  }
+
+  get limits(): HttpLimits {
+    return this.#site.limits;
   }
 
   /** Serves one request. It never throws. */

@@ -5,7 +5,7 @@ import type { Guard, HttpRequest } from './guard.ts';
 export interface HttpLimits {
   /** Request bodies that are being read at once. Small ones are always let in. */
   readonly maxBufferedBytes: number;
-  /** How long a request's body may take to arrive. */
+  /** How long a request's body may take to arrive, and on Node how long a finished response may lie unread. */
   readonly bodyTimeout: number;
   /** How long a response may be silent before a comment is sent to keep it open. */
   readonly keepAlive: number;

@@ -8,6 +8,7 @@ const EXPOSED = `${SESSION_HEADER}, ${REVISION_HEADER}, www-authenticate, retry-
 const USUAL_HEADERS = `accept, authorization, content-type, last-event-id, mcp-method, mcp-name, ${REVISION_HEADER}, ${SESSION_HEADER}`;
 
 function parsed(option: string, value: string, url: string): URL {
+  if (value.includes('*')) throw new TypeError(`${option} takes whole names, not patterns like ${quote(value)}`);
   if (!URL.canParse(url) || !new URL(url).host) throw new TypeError(`${option} cannot hold ${quote(value)}`);
   return new URL(url);
 }
@@ -20,7 +21,8 @@ export class OriginPolicy {
   #lastOwnHost: string | undefined;
 
   constructor({ allowedHosts = [], allowedOrigins = [] }: Pick<HttpOptions, 'allowedHosts' | 'allowedOrigins'>) {
-    const hostOf = (host: string) => parsed('allowedHosts', host, host.includes('://') ? host : `http://${host}`).host;
+    const hostOf = (host: string) =>
+      parsed('allowedHosts', host, host.includes('://') ? host : `http://${host}`).host.replace(/:443$/, '');
     const originOf = (origin: string) => {
       const { protocol, host } = parsed('allowedOrigins', origin, origin);
       return `${protocol}//${host}`;

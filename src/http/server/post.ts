@@ -5,8 +5,9 @@ import { batchNotNegotiated } from '../../engine/link.ts';
 import { isThenable, type MaybePromise } from '../../engine/maybe.ts';
 import { NO_REPLY, type Reply, refuse } from '../../engine/reply.ts';
 import { decode, invalid } from '../../jsonrpc/codec.ts';
-import { errorForPeer } from '../../jsonrpc/errors.ts';
+import { errorForPeer, PARSE_ERROR } from '../../jsonrpc/errors.ts';
 import type { Decoded, Message, RequestMessage } from '../../jsonrpc/messages.ts';
+import { quote } from '../../jsonrpc/text.ts';
 import { findRoundedId, META_REVISION, metaOf } from '../../protocol/meta.ts';
 import { CANCELLED, INITIALIZE, LISTEN, PROGRESS } from '../../protocol/methods.ts';
 import { findRevision, hasHandshake, type Revision, UNSTATED_HTTP_REVISION } from '../../protocol/revisions.ts';
@@ -39,7 +40,10 @@ export function servePost(site: Site, exchange: Exchange, origin: Origin, text: 
   const body = decode(text, site.env.limits, findRoundedId);
   if (Array.isArray(body)) serveInSession(post, body);
   else if (body.type === 'invalid' && !(body.isResponse && body.id !== undefined)) {
-    exchange.refuse(body.option === 'maxMessageBytes' ? 413 : 400, body.error, body.id);
+    const encoding = body.error.code === PARSE_ERROR && exchange.io.header('content-encoding');
+    if (encoding)
+      exchange.refuse(415, `The Content-Encoding ${quote(encoding)} is not supported. Send the body as it is`);
+    else exchange.refuse(body.option === 'maxMessageBytes' ? 413 : 400, body.error, body.id);
   } else if (site.closing && body.type === 'request') exchange.refuse(503, busy('the server is closing'), body.id);
   else if (body.type === 'invalid') serveInSession(post, body);
   else {
