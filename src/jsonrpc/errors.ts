@@ -29,7 +29,7 @@ export class RpcError extends Error implements ErrorObject {
 
 /** Sets what the peer is told if a handler lets this exception escape. */
 export function markForPeer<E extends Error>(exception: E, error: ErrorObject): E {
-  return Object.defineProperty(exception, FOR_PEER, { value: error });
+  return Object.defineProperty(exception, FOR_PEER, { value: error, configurable: true });
 }
 
 /** The JSON-RPC error that an exception stands for, or `undefined` if it is not meant for the peer. */

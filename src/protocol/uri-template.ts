@@ -39,7 +39,7 @@ type Literal = readonly [string, string];
 
 const MAX_VARIABLES = 256;
 /** The most that the lengths of a template and a URI may multiply to, which bounds time and memory. */
-const MAX_WORK = 2 ** 26;
+const MAX_WORK = 67_108_864;
 
 /**
  * An RFC 6570 template, up to level 4, that matches URIs in linear time.

@@ -1,8 +1,8 @@
+import { Client } from '../client/client.ts';
 import type { ClientOptions } from '../client/options.ts';
 import type { Transport } from '../client/transport.ts';
 import type { HttpTarget } from '../http/client/target.ts';
 import { HttpTransport } from '../http/client/transport.ts';
-import { Client } from '../index.edge.ts';
 import type { Implementation } from '../protocol/types/index.ts';
 import { fetchSender } from './fetch-sender.ts';
 
@@ -12,7 +12,8 @@ export function transportTo(target: HttpTarget): Transport {
 }
 
 /**
- * Connects to a server through `fetch`, whichever revision it speaks.
+ * Connects to a server through `fetch`, whichever revision it speaks. It brings no JSON Schema validator: to have
+ * structured results checked against their tools' schemas, pass the option `validator` from `mcp-keel`.
  *
  * @example const client = await connect({ url: 'https://example.com/mcp' }, { name: 'app', version: '1.0.0' });
  */

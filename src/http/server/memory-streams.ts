@@ -15,7 +15,7 @@ interface Stream {
 /** Roughly what a stream, or an event, takes beyond its text. */
 const OVERHEAD = 100;
 /** Streams that were written to their end are seldom asked for, so they get only this share of the memory. */
-const DELIVERED_SHARE = 1 / 32;
+const DELIVERED_SHARE = 0.03;
 
 /** The default stream store: bounded, and in the memory of one process. */
 export function memoryStreams(limits?: Partial<HttpLimits>, runtime: Runtime = resolveRuntime()): StreamStore {

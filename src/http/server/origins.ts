@@ -1,11 +1,11 @@
 import { quote } from '../../jsonrpc/text.ts';
-import { REVISION_HEADER, SESSION_HEADER } from '../headers.ts';
 import type { HttpIo } from './io.ts';
 import type { HttpOptions } from './options.ts';
 
 const LOOPBACK_HOST = /^(?:(?:[\w-]+\.)*localhost|127(?:\.\d{1,3}){3}|\[::1?\]|0\.0\.0\.0)(?::\d+)?$/i;
-const EXPOSED = `${SESSION_HEADER}, ${REVISION_HEADER}, www-authenticate, retry-after, dpop-nonce`;
-const USUAL_HEADERS = `accept, authorization, content-type, last-event-id, mcp-method, mcp-name, ${REVISION_HEADER}, ${SESSION_HEADER}`;
+const EXPOSED = 'mcp-session-id, mcp-protocol-version, www-authenticate, retry-after, dpop-nonce';
+const USUAL_HEADERS =
+  'accept, authorization, content-type, last-event-id, mcp-method, mcp-name, mcp-protocol-version, mcp-session-id';
 
 function parsed(option: string, value: string, url: string): URL {
   if (value.includes('*')) throw new TypeError(`${option} takes whole names, not patterns like ${quote(value)}`);
