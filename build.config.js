@@ -1,4 +1,4 @@
-import { existsSync, rmSync } from 'node:fs';
+import { copyFileSync, existsSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
 
 const entries = {
@@ -20,6 +20,22 @@ const entries = {
 
 rmSync('dist', { recursive: true, force: true });
 
+// Left as it is: in an ES module, esbuild would turn its lazy `require` calls into ones that no other bundler follows.
+const lazyLibraries = {
+  name: 'lazy-libraries',
+  setup(bundler) {
+    bundler.onResolve({ filter: /\/libraries\.cjs$/ }, () => ({
+      path: './libraries.cjs',
+      external: true,
+      sideEffects: false,
+    }));
+    bundler.onEnd(() => {
+      // Its importer may end up in an entry or in a chunk.
+      for (const folder of ['dist', 'dist/chunks']) copyFileSync('src/schema/libraries.cjs', `${folder}/libraries.cjs`);
+    });
+  },
+};
+
 // Bundled, because Node spends more time on resolving a module than on running it.
 await build({
   entryPoints: Object.fromEntries(Object.entries(entries).filter(([, path]) => existsSync(path))),
@@ -31,5 +47,6 @@ await build({
   platform: 'node',
   target: 'es2022',
   packages: 'external',
+  plugins: [lazyLibraries],
   logLevel: 'warning',
 });

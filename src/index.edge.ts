@@ -2,12 +2,12 @@
 
 import type { ClientOptions, Implementation, SchemaValidator, ServerOptions } from './core.ts';
 import { Client as CoreClient, Server as CoreServer } from './core.ts';
-import { portableValidator } from './schema/portable-validator.ts';
+import { edgeValidator } from './schema/edge-validator.ts';
 
 export * from './core.ts';
 
 /** The built-in JSON Schema validator. */
-export const validator: SchemaValidator = portableValidator;
+export const validator: SchemaValidator = edgeValidator;
 
 /** A server that checks JSON Schemas with no set-up. */
 export class Server<Context = unknown> extends CoreServer<Context> {

@@ -2,12 +2,12 @@
 
 import type { ClientOptions, Implementation, SchemaValidator, ServerOptions } from './core.ts';
 import { Client as CoreClient, Server as CoreServer } from './core.ts';
-import { nodeValidator } from './schema/node-validator.ts';
+import { defaultValidator } from './schema/default-validator.ts';
 
 export * from './core.ts';
 
 /** The built-in JSON Schema validator. */
-export const validator: SchemaValidator = nodeValidator;
+export const validator: SchemaValidator = defaultValidator;
 
 /** A server that checks JSON Schemas with no set-up. */
 export class Server<Context = unknown> extends CoreServer<Context> {

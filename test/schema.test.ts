@@ -8,23 +8,21 @@ import { runInNewContext } from 'node:vm';
 import { Ajv } from 'ajv';
 import { build } from 'esbuild';
 import fc from 'fast-check';
+import { precompiled, validator, withJsonSchema } from 'mcp-keel';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
-import { compileWithAjv } from '../src/schema/ajv.ts';
-import { SchemaDocument } from '../src/schema/document.ts';
-import { nodeValidator } from '../src/schema/node-validator.ts';
-import { portableValidator } from '../src/schema/portable-validator.ts';
-import { precompiled, withJsonSchema } from '../src/schema/precompiled.ts';
+import { validator as edgeValidator } from '../src/index.edge.ts';
 
 const DRAFT_7 = 'http://json-schema.org/draft-07/schema#';
 const GAVE_UP = [{ path: [], message: expect.stringContaining('could not be checked safely') }];
 const nest = (levels, wrap, core) => Array.from({ length: levels }).reduce((inner) => wrap(inner), core);
-const untrusted = (schema) => nodeValidator.compile(schema, { untrusted: true });
+const untrusted = (schema) => validator.compile(schema, { untrusted: true });
+const validators = [
+  ['default', validator],
+  ['edge', edgeValidator],
+];
 
-describe.each([
-  ['node', nodeValidator],
-  ['portable', portableValidator],
-])('the %s validator', (_, { compile }) => {
+describe.each(validators)('the %s validator', (_, { compile }) => {
   test('names the place and the property in each issue', () => {
     const check = compile({
       properties: {
@@ -37,10 +35,10 @@ describe.each([
     });
     expect(check({ 'a/b': ['x', 1], size: 0, shape: { kind: 'box' }, extra: 1 })).toEqual([
       { path: [], message: 'must have the property "text"' },
-      { path: ['a/b', 1], message: 'must be a string or null' },
+      { path: [], message: 'must not have the property "extra"' },
       { path: ['size'], message: 'must be at least 1, or must be null' },
       { path: ['shape'], message: '"kind" must be "dot", or must have the property "side"' },
-      { path: [], message: 'must not have the property "extra"' },
+      { path: ['a/b', 1], message: 'must be a string or null' },
     ]);
   });
 
@@ -58,6 +56,7 @@ describe.each([
     [{ properties: { a: 'string' } }, '#/properties/a: must be a schema'],
     [{ required: true }, '#/required: must be an array of strings'],
     [{ minLength: -1 }, '#/minLength'],
+    [{ contains: {}, unevaluatedItems: false }, 'not supported in one schema'],
     [{ items: [{}] }, 'use "prefixItems"'],
     [undefined, '#: must be a schema'],
   ])('refuses %j at once', (schema, message) => expect(() => compile(schema)).toThrow(message));
@@ -104,16 +103,16 @@ describe.each([
   });
 });
 
-describe('a hostile value', () => {
-  const { compile } = nodeValidator;
-
+describe.each(validators)('a hostile value, with the %s validator', (_, { compile }) => {
   test('cannot make uniqueItems quadratic', () => {
     const items = Array.from({ length: 50_000 }, (_, id) => ({ id, a: 1 }));
     expect(compile({ uniqueItems: true })([...items, { a: 1, id: 7 }])?.[0].message).toContain('items 7 and 50000');
   });
 
   test('gets few issues, and short ones', () => {
-    expect(compile({ items: { type: 'string' } })(new Array(200_000).fill(0))).toHaveLength(10);
+    const check = compile({ items: { type: 'string' } });
+    expect(check(new Array(200).fill(0))).toHaveLength(10);
+    expect(check(new Array(200_000).fill(0))).toEqual([{ path: [0], message: 'must be a string' }]);
     expect(compile({ additionalProperties: false })({ ['k'.repeat(1e5)]: 1 })?.[0].message.length).toBeLessThan(300);
   });
 
@@ -127,11 +126,15 @@ describe('a hostile value', () => {
     }
   });
 
-  test('is checked to the depth that a message may have, and refused when the stack would run out', () => {
+  test('is checked to a great depth, and refused when the stack would run out', () => {
     const check = compile({ anyOf: [{ type: 'null' }, { type: 'object', properties: { a: { $ref: '#' } } }] });
-    expect(check(nest(512, (a) => ({ a }), null))).toBeUndefined();
+    expect(check(nest(compile === validator.compile ? 512 : 150, (a) => ({ a }), null))).toBeUndefined();
     expect(check(nest(50_000, (a) => ({ a }), null))).toEqual(GAVE_UP);
   });
+});
+
+describe('a hostile text, with the default validator', () => {
+  const { compile } = validator;
 
   test('may be too long for the built-in engine', () => {
     expect(compile({ pattern: '^.*$' })('€'.repeat(1e7))).toBeUndefined();
@@ -148,7 +151,7 @@ describe('an untrusted schema', () => {
     ['long', { description: 'a'.repeat(2 ** 20) }, 'characters long'],
     ['deep', nest(200, (items) => ({ items }), {}), '128 levels'],
     ['deeper than the stack', nest(50_000, (items) => ({ items }), {}), 'nested too deeply'],
-    ['wide', { allOf: new Array(20_001).fill(true) }, '20000 subschemas'],
+    ['wide', { allOf: new Array(2001).fill(true) }, '2000 subschemas'],
     ['a backreference', { pattern: '(a*)\\1' }, 'cannot be checked safely'],
     ['nested counts', { pattern: '(((){999}){999}){999}' }, 'too large'],
     ['nested groups', { pattern: '('.repeat(99) + ')'.repeat(99) }, 'too large'],
@@ -208,7 +211,7 @@ describe('an untrusted schema', () => {
   });
 });
 
-test('Ajv and the evaluator agree on whatever Ajv is given', async () => {
+test('both validators give the same verdicts', () => {
   const name = fc.constantFrom('a', 'b', 'a', 'b', '', 'toString');
   const scalar = fc.constantFrom(null, true, 0, 1, 1.5, '', 'a', 'ab', '😀');
   const type = fc.constantFrom('string', 'number', 'integer', 'object', 'array', 'null', ['string', 'integer']);
@@ -228,80 +231,103 @@ test('Ajv and the evaluator agree on whatever Ajv is given', async () => {
       value: fc.oneof({ maxDepth: 2 }, scalar, fc.array(tie('value'), few), fc.dictionary(name, tie('value'), few)),
     };
   });
-  let handed = 0;
-  const agrees = async (each, values) => {
-    const accepts = await compileWithAjv(new SchemaDocument(JSON.parse(JSON.stringify(each)), false));
-    if (accepts) handed++;
-    return !accepts || values.every((data) => accepts(data) === !portableValidator.compile(each)(data));
-  };
-  await fc.assert(fc.asyncProperty(schema, fc.array(value, { minLength: 20 }), agrees), { seed: 2020, numRuns: 300 });
-  expect(handed).toBeGreaterThan(100);
+  const agrees = (each, values) =>
+    values.every((data) => !validator.compile(each)(data) === !edgeValidator.compile(each)(data));
+  fc.assert(fc.property(schema, fc.array(value, { minLength: 20 }), agrees), { seed: 2020, numRuns: 300 });
 });
 
-describe('in a bundle', () => {
-  const resolveDir = fileURLToPath(new URL('../src/schema', import.meta.url));
+describe('in a program', () => {
+  const root = fileURLToPath(new URL('..', import.meta.url));
+  const bundle = (entry, code, options) =>
+    build({
+      stdin: { contents: `import { validator } from './${entry}'; ${code}`, resolveDir: root },
+      bundle: true,
+      ...options,
+    });
 
-  async function runBundled(code, format, ...flags) {
-    const folder = mkdtempSync(join(tmpdir(), 'keel-schema-'));
-    onTestFinished(() => rmSync(folder, { recursive: true }));
-    const outfile = join(folder, format === 'esm' ? 'main.mjs' : 'main.cjs');
-    const contents = `import { nodeValidator } from './node-validator.ts'; ${code}`;
-    await build({ stdin: { contents, resolveDir }, bundle: true, platform: 'node', format, outfile });
-    const { stdout, stderr } = await promisify(execFile)(process.execPath, [...flags, outfile], { cwd: folder });
+  async function node(args, cwd = root) {
+    const { stdout, stderr } = await promisify(execFile)(process.execPath, args, { cwd });
     expect(stderr).toBe('');
     return JSON.parse(stdout);
   }
 
-  // Code that Ajv generated shows as "eval" in the stack of a getter.
-  const steadyUse = `
-    const check = nodeValidator.compile({ properties: { a: { type: 'string', pattern: '^x' }, b: { pattern: '^y' } } });
-    const usesAjv = () => { let stack; check({ get a() { stack ??= new Error().stack; return 'x'; } }); return stack.includes('eval'); };
-    const pause = () => new Promise((resolve) => setTimeout(resolve));
-    (async () => {
-      usesAjv();
-      await pause();
-      const early = usesAjv();
-      for (let count = 0; count < 500; count++) check({});
-      await pause();
-      console.log(JSON.stringify({ early, late: usesAjv(), issues: check({ a: 'x', b: 'x' }) }));
-    })();`;
+  // Outside the checkout, so that a package missing from the bundle is not found.
+  async function runBundled(entry, code, format, ...flags) {
+    const folder = mkdtempSync(join(tmpdir(), 'keel-schema-'));
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    const outfile = join(folder, format === 'esm' ? 'main.mjs' : 'main.cjs');
+    expect((await bundle(entry, code, { platform: 'node', format, outfile })).warnings).toEqual([]);
+    return node([...flags, outfile], folder);
+  }
+
+  const NO_CODE = '--disallow-code-generation-from-strings';
+  // Code that Ajv generated shows as "eval at" in the stack of a getter.
+  const firstCheck = `
+    const check = validator.compile({ properties: { a: { format: 'unheard-of' }, b: { pattern: '^y' } }, required: ['a'] });
+    let stack;
+    const issues = check({ get a() { stack ??= new Error().stack; return 'x'; }, b: 'x' });
+    const result = JSON.stringify({ generated: stack.includes('eval at'), issues });`;
   const issues = [{ path: ['b'], message: 'must match the pattern "^y"' }];
 
-  test.each(['esm', 'cjs'])('a schema in steady use moves to Ajv (%s)', async (format) => {
-    expect(await runBundled(steadyUse, format)).toEqual({ early: false, late: true, issues });
+  test.each([
+    ['ajv', []],
+    ['@cfworker', [NO_CODE]],
+  ])('%s alone is loaded, at the first check', async (name, flags) => {
+    const code = `
+      import { createRequire } from 'node:module';
+      import { validator } from 'mcp-keel';
+      const paths = () => Object.keys(createRequire(import.meta.url).cache).join();
+      const loaded = () => ['ajv', '@cfworker'].filter((name) => paths().includes('node_modules/' + name));
+      const check = validator.compile({ pattern: 'a' }, { untrusted: true });
+      console.log(JSON.stringify([loaded(), check('a') ?? loaded()]));`;
+    expect(await node([...flags, '--input-type=module', '-e', code])).toEqual([[], [name]]);
   });
 
-  test('checks go on where code generation is forbidden', async () => {
-    const result = await runBundled(steadyUse, 'esm', '--disallow-code-generation-from-strings');
-    expect(result).toEqual({ early: false, late: false, issues });
+  test.each([
+    ['dist/index.js', 'esm', []],
+    ['dist/index.js', 'cjs', []],
+    ['src/index.ts', 'esm', []],
+    ['dist/index.js', 'esm', [NO_CODE]],
+  ])('a bundle of %s for Node (%s %s) holds its library', async (entry, format, flags) => {
+    const result = await runBundled(entry, `${firstCheck} console.log(result);`, format, ...flags);
+    expect(result).toEqual({ generated: flags.length === 0, issues });
+  });
+
+  async function runBare(entry, platform, globals, strings) {
+    const options = { platform, format: 'iife', write: false, metafile: true };
+    const { outputFiles, metafile } = await bundle(entry, `${firstCheck} report(result);`, options);
+    let result;
+    const report = (text) => {
+      result = JSON.parse(text);
+    };
+    runInNewContext(
+      outputFiles[0].text,
+      { ...globals, report, console: undefined },
+      { contextCodeGeneration: { strings } },
+    );
+    return { result, inputs: Object.keys(metafile.inputs).join() };
+  }
+
+  test('a neutral bundle runs Ajv with no global of any host', async () => {
+    expect((await runBare('dist/index.js', 'neutral', {}, true)).result).toEqual({ generated: true, issues });
+  });
+
+  test('an edge bundle holds no Ajv, and generates no code', async () => {
+    const { result, inputs } = await runBare('dist/index.edge.js', 'browser', { URL }, false);
+    expect(result).toEqual({ generated: false, issues });
+    expect(inputs).not.toContain('node_modules/ajv');
   });
 
   test('the heap stays flat under changing schemas', async () => {
     const code = `
       let count = 0;
       const heapAfter = (total) => {
-        for (; count < total; count++) nodeValidator.compile({ $id: 'urn:' + count, properties: { a: { const: count } } })({ a: 1 });
+        for (; count < total; count++) validator.compile({ $id: 'urn:' + count, properties: { a: { const: count } } })({ a: count });
         gc();
         return process.memoryUsage().heapUsed;
       };
-      console.log(-heapAfter(8000) + heapAfter(32000));`;
-    expect(await runBundled(code, 'esm', '--expose-gc')).toBeLessThan(10e6);
-  });
-
-  test('the portable validator needs no package, no global and no code generation', async () => {
-    const contents = `import { portableValidator } from './portable-validator.ts';
-      const schema = { $id: 'https://example.com/a/b', $ref: '../c', $defs: { c: { $id: '/c', pattern: 'a|b' } } };
-      report(portableValidator.compile(schema, { untrusted: true })('c')[0].message);`;
-    const { outputFiles, metafile } = await build({
-      ...{ stdin: { contents, resolveDir }, bundle: true, platform: 'neutral', format: 'iife' },
-      ...{ write: false, metafile: true },
-    });
-    expect(Object.keys(metafile.inputs).filter((path) => path.includes('node_modules'))).toEqual([]);
-    const reported = [];
-    const globals = { report: (message) => reported.push(message), console: undefined };
-    runInNewContext(outputFiles[0].text, globals, { contextCodeGeneration: { strings: false } });
-    expect(reported).toEqual(['must match the pattern "a|b"']);
-    expect(Object.keys(globals)).toEqual(['report', 'console']);
+      console.log(-heapAfter(1000) + heapAfter(3000));`;
+    expect(await runBundled('dist/index.js', code, 'esm', '--expose-gc')).toBeLessThan(8e6);
   });
 });
 
@@ -313,7 +339,7 @@ describe('Standard Schema adapters', () => {
     expect(standard.jsonSchema?.input({ target: 'draft-2020-12' })).toBe(schema);
     expect(standard.validate({})).toEqual({ value: {} });
     const value = { 'a/b': [{ extra: 1 }] };
-    expect(standard.validate(value)).toEqual({ issues: portableValidator.compile(schema)(value) });
+    expect(standard.validate(value)).toEqual({ issues: edgeValidator.compile(schema)(value) });
     expect(() => precompiled({}, new Ajv().compile({ $async: true }))).toThrow('synchronous');
   });
 

@@ -1,78 +1,129 @@
+import type { ErrorObject, ValidateFunction } from 'ajv/dist/2020.js';
+import type { SchemaCheck } from '../protocol/schema.ts';
+import { ajvIssue } from './ajv-errors.ts';
+import { addKeywords, COUNT_ITEMS, MEMBERS, STEPS } from './ajv-keywords.ts';
+import type { Library } from './caching-validator.ts';
 import type { SchemaDocument } from './document.ts';
+import { guardedCheck } from './guarded-check.ts';
+import { type Issue, unionIssue } from './issues.ts';
+import { withoutUndefined } from './json.ts';
 import type { Keywords, Subschema } from './keywords.ts';
-import { BUDGETS, Run } from './run.ts';
+import type { loadAjv } from './libraries.cjs';
+import { boundedPattern } from './linear-pattern.ts';
+import { Meter } from './meter.ts';
+import { DEFS, normalize } from './normalize.ts';
 
-const MAX_SUBSCHEMAS = 300;
-const BOUNDS = /^(minimum|maximum|exclusiveM(in|ax)imum)$/;
-const COPIED = /^(type|pattern|(min|max)(Length|Items))$/;
-const DROPPED = /^(\$(schema|id|anchor|defs|ref)|definitions)$/;
+/** The longest `enum` or `required` that Ajv spells out in code. */
+const MAX_INLINE = 32;
 
-/**
- * Ajv's function for a trusted schema. There is none if code generation is forbidden, or if the schema uses something
- * in which Ajv departs from the standard or can be made slow by a value. Never rejects.
- */
-export async function compileWithAjv(document: SchemaDocument): Promise<((value: unknown) => boolean) | undefined> {
-  try {
-    const schema = translate(document);
-    // Throws where code generation is forbidden, before Ajv is loaded in vain.
-    new Function('');
-    const { Ajv } = (await import('ajv')).default;
+/** Fits Ajv, given a way to load it. */
+export function ajvLibrary(load: typeof loadAjv): Library {
+  return {
+    vet(document) {
+      for (const source of document.patterns.keys()) boundedPattern(source, document);
+    },
+    prepare: (document) => prepare(load(), document),
+  };
+}
+
+function prepare(library: ReturnType<typeof loadAjv>, document: SchemaDocument): SchemaCheck {
+  const meter = new Meter(document.untrusted);
+  const matchers = new Map([...document.patterns.keys()].map((source) => [source, boundedPattern(source, document)]));
+  const regExp = (source: string) => {
+    const matches = matchers.get(source);
     // Ajv tells patterns apart by their `toString`.
-    const regExp = (source: string) => {
-      const matches = document.pattern(source);
-      return { test: (text: string) => matches(text, new Run(text, BUDGETS.trusted)), toString: () => source };
-    };
-    // An instance keeps all that it compiles, so each schema gets its own.
-    return new Ajv({
+    return matches ? { test: (text: string) => matches(text, meter), toString: () => source } : new RegExp(source);
+  };
+
+  function compile(allErrors: boolean): ValidateFunction {
+    // Without references, our own schema does a fixed amount of work for each part of a value.
+    const isMetered = allErrors || document.untrusted || document.hasReferences;
+    let requiresEmptyName = false;
+    const schemas = normalize(document, (schema, weight) => {
+      if (typeof schema === 'boolean') return schema;
+      if (schema.required?.includes('')) requiresEmptyName = true;
+      return Object.assign(adapt(schema, allErrors), isMetered && { [STEPS]: weight });
+    });
+    // An instance keeps all that it compiles, so each function gets its own.
+    const ajv = new library.Ajv2020({
+      allErrors,
       meta: false,
       validateSchema: false,
       strict: false,
       strictNumbers: true,
       ownProperties: true,
+      inlineRefs: false,
       messages: false,
       logger: false,
-      code: { regExp: Object.assign(regExp, { code: 'regExp' }) },
-    }).compile(schema);
-  } catch {
-    return undefined; // The evaluator carries on, with the same verdicts.
+      // Ajv misses an absent property named "", except in a loop.
+      loopRequired: requiresEmptyName ? 0 : MAX_INLINE,
+      code: { optimize: false, regExp: Object.assign(regExp, { code: 'regExp' }) },
+    });
+    // Tracking what was evaluated slows down every union.
+    ajv.opts.unevaluated = document.tracksEvaluated;
+    addKeywords(ajv, library, meter);
+    return ajv.compile(document.hasReferences ? { $ref: `${DEFS}0`, $defs: { ...schemas } } : (schemas[0] as object));
   }
+
+  let quick: ValidateFunction | undefined;
+  let thorough: ValidateFunction | undefined;
+  return guardedCheck(
+    meter,
+    (value) => {
+      quick ??= compile(false);
+      // Ajv counts a property set to `undefined`, which no peer will see.
+      if (quick(value) || quick(withoutUndefined(value))) return undefined;
+      // The last error is the outermost one.
+      return toIssues(quick.errors?.slice(-1), value);
+    },
+    (value) => {
+      thorough ??= compile(true);
+      return thorough(withoutUndefined(value)) ? undefined : toIssues(thorough.errors, value);
+    },
+  );
 }
 
-/** Rewrites a document as plain draft-07, with its references inlined. Throws if that cannot be done. */
-function translate(document: SchemaDocument): Subschema {
-  let subschemas = 0;
-  const insist = (condition: unknown) => {
-    if (!condition) throw new Error('Left to the evaluator');
+function adapt(schema: Keywords, allErrors: boolean): Keywords {
+  const result: Keywords & { [MEMBERS]?: unknown[] } = { ...schema };
+  const also = (each: object) => {
+    result.allOf = [...(result.allOf ?? []), each];
   };
-  const isPlainName = (name: string) => name !== '' && !(name in Object.prototype);
-  const isPrimitive = (value: unknown) => typeof value !== 'object' || value === null;
-
-  function rewrite(schema: Subschema): Subschema {
-    if (typeof schema === 'boolean') return schema;
-    insist(++subschemas <= MAX_SUBSCHEMAS); // This also ends a recursive schema.
-    const { keywords, ref } = document.site(schema);
-    const result: Record<string, unknown> = {};
-    for (const [keyword, value] of Object.entries(keywords)) {
-      if (DROPPED.test(keyword)) continue;
-      if (keyword === 'properties') {
-        insist(Object.keys(value).every(isPlainName));
-        result[keyword] = Object.fromEntries(
-          Object.entries<Subschema>(value).map(([key, each]) => [key, rewrite(each)]),
-        );
-      } else if (keyword === 'allOf' || keyword === 'anyOf' || keyword === 'oneOf')
-        result[keyword] = value.map(rewrite);
-      else if (keyword === 'additionalProperties' || keyword === 'propertyNames') result[keyword] = rewrite(value);
-      else if (keyword === 'items' && !Array.isArray(value)) result[keyword] = rewrite(value);
-      else {
-        if (keyword === 'required') insist(value.every(isPlainName));
-        else if (keyword === 'const') insist(isPrimitive(value));
-        else if (keyword === 'enum') insist(value.length < 200 && value.every(isPrimitive));
-        // Without a `type`, Ajv lets `Infinity` pass any bound.
-        else insist(BOUNDS.test(keyword) ? keywords.type : COPIED.test(keyword));
-        result[keyword] = value;
-      }
-    }
-    return ref === undefined ? (result as Keywords) : { allOf: [result, rewrite(ref)] };
+  const isCompound = (value: unknown) => typeof value === 'object' && value !== null;
+  if (isCompound(schema.const)) {
+    also({ [MEMBERS]: [schema.const] });
+    delete result.const;
   }
-  return rewrite(document.root);
+  if (schema.enum && (schema.enum.length === 0 || schema.enum.length > MAX_INLINE || schema.enum.some(isCompound))) {
+    result[MEMBERS] = schema.enum;
+    delete result.enum;
+  }
+  if (schema.unevaluatedItems !== undefined) Object.assign(result, { [COUNT_ITEMS]: true });
+  // Ajv skips this one name in `properties`.
+  const proto = Object.getOwnPropertyDescriptor(schema.properties ?? {}, '__proto__');
+  if (proto) result.patternProperties = { ...schema.patternProperties, '^(?:__proto__){1}$': proto.value };
+  // Ajv lists the errors of all alternatives in one row. A `false` before each shows where it starts.
+  for (const union of ['anyOf', 'oneOf'] as const) {
+    if (allErrors && schema[union]) result[union] = schema[union].flatMap((each): Subschema[] => [false, each]);
+  }
+  return result;
+}
+
+function toIssues(errors: ErrorObject[] | null | undefined, value: unknown): Issue[] {
+  // The innermost union is last. Each has a list of issues for each of its alternatives.
+  const unions: Issue[][][] = [[[]]];
+  for (const error of errors ?? []) {
+    const { keyword, schemaPath, params } = error;
+    const [, start] = /\/(?:any|one)Of\/(\d*[02468])\/false schema$/.exec(schemaPath) ?? [];
+    if (start === '0') unions.push([]);
+    if (start) unions.at(-1)?.push([]);
+    // The errors that are left out only repeat those beside them.
+    if (start || /\/(contains|propertyNames)\/not$/.test(schemaPath) || (keyword === 'if' && errors?.[1])) continue;
+    let issue = ajvIssue(keyword === MEMBERS ? { ...error, keyword: 'enum' } : error, value);
+    if ((keyword === 'anyOf' || keyword === 'oneOf') && unions.length > 1) {
+      const firsts = unions.pop()?.flatMap((issues) => issues.slice(0, 1)) ?? [];
+      if (!params.passingSchemas) issue = unionIssue(issue.path, firsts);
+    }
+    unions.at(-1)?.at(-1)?.push(issue);
+  }
+  return unions.flat(2);
 }

@@ -1,18 +1,27 @@
 import type { SchemaCheck, SchemaValidator } from '../protocol/schema.ts';
 import { invalidSchema, SchemaDocument } from './document.ts';
+import { normalize } from './normalize.ts';
+
+/** A JSON Schema library, fitted to our documents. */
+export interface Library {
+  /** Throws if the patterns of an untrusted schema cannot be bounded. Loads nothing. */
+  vet(document: SchemaDocument): void;
+  /** Loads the library, if need be, and hands it the schema. */
+  prepare(document: SchemaDocument): SchemaCheck;
+}
 
 const MAX_UNTRUSTED_LENGTH = 2 ** 20;
 /** Characters of schema text in each of the cache's two generations. */
-const GENERATION_SIZE = 2 ** 19;
-const ENTRY_SIZE = 200;
+const GENERATION_SIZE = 2 ** 18;
+/** What a library holds for even the smallest schema, in the same unit. */
+const ENTRY_SIZE = 1000;
 
 /**
- * Makes a validator that reads each schema at once, for its mistakes, and calls `prepare` at the first check.
+ * Makes a validator that reads each schema at once, for its mistakes, and turns to the library at the first check.
  * Equal schemas share a check for as long as they stay in a bounded cache.
  */
-export function cachingValidator(
-  prepare: (document: SchemaDocument, untrusted: boolean) => SchemaCheck,
-): SchemaValidator {
+export function cachingValidator(choose: () => Library): SchemaValidator {
+  let library: Library;
   let young = new Map<string, { check: SchemaCheck; size: number }>();
   let old: typeof young = new Map();
   let filled = 0;
@@ -21,14 +30,20 @@ export function cachingValidator(
     if (untrusted && text.length > MAX_UNTRUSTED_LENGTH) {
       throw invalidSchema('#', `over ${MAX_UNTRUSTED_LENGTH} characters long`);
     }
-    const size = ENTRY_SIZE + text.length + (read(text, untrusted).patterns?.size ?? 0);
+    const read = () => new SchemaDocument(JSON.parse(text), untrusted);
+    const document = read();
+    library ??= choose();
+    if (untrusted) {
+      normalize(document, (schema) => schema); // Throws if its references multiply it beyond the limit.
+      library.vet(document);
+    }
     // Until it is used, a schema is kept as text alone, which its owner cannot change.
     let prepared: SchemaCheck | undefined;
     const check: SchemaCheck = (value) => {
-      prepared ??= prepare(read(text, untrusted), untrusted);
+      prepared ??= library.prepare(read());
       return prepared(value);
     };
-    return { check, size };
+    return { check, size: ENTRY_SIZE + text.length + document.size };
   }
 
   return {
@@ -54,8 +69,4 @@ export function cachingValidator(
       }
     },
   };
-}
-
-function read(text: string, untrusted: boolean): SchemaDocument {
-  return new SchemaDocument(JSON.parse(text), untrusted);
 }

@@ -1,6 +1,6 @@
 import { clip, isObject, type JsonObject, pointerKey, quote } from './json.ts';
 import { type Dialect, type Keywords, RULES, type Subschema } from './keywords.ts';
-import { type Pattern, Patterns } from './patterns.ts';
+import { toRegExp } from './patterns.ts';
 import { resolveUri } from './resolve-uri.ts';
 
 /** A schema object, with what its place in the document adds. */
@@ -12,6 +12,8 @@ export interface Site {
   readonly dialect: Dialect;
   /** Its JSON Pointer, for messages. */
   readonly place: string;
+  /** Tells it from the other sites of its document. */
+  readonly index: number;
   /** The target of `$ref`. */
   ref?: Subschema;
   /** The static target of `$dynamicRef` or `$recursiveRef`, and the anchor that may override it. */
@@ -21,7 +23,9 @@ export interface Site {
 const DIALECT = /^https?:\/\/json-schema\.org\/(?:draft-07|draft\/(2019)-09|draft\/(2020)-12)\/schema#?$/;
 const MAX_URI_LENGTH = 2048;
 const MAX_UNTRUSTED_DEPTH = 128;
-const MAX_UNTRUSTED_SUBSCHEMAS = 20_000;
+const MAX_UNTRUSTED_PATTERNS = 100_000;
+/** Ajv takes a fraction of a millisecond to compile each. */
+export const MAX_UNTRUSTED_SUBSCHEMAS = 2000;
 
 /** The error for a mistake in a schema. */
 export function invalidSchema(place: string, problem: string): Error {
@@ -34,19 +38,36 @@ export class SchemaDocument {
   readonly sites = new Map<Keywords, Site>();
   /** Resources and anchors, by URI. */
   readonly #named = new Map<string, Subschema>();
-  readonly #untrusted: boolean;
+  readonly untrusted: boolean;
   #subschemas = 0;
-  /** By `resource#name`. A `$recursiveAnchor` has the empty name. */
-  dynamicAnchors: Map<string, Keywords> | undefined;
-  patterns: Patterns | undefined;
+  /** By resource, then by name. A `$recursiveAnchor` has the empty name. */
+  readonly dynamicAnchors = new Map<string | undefined, Map<string, Keywords>>();
+  /** By source, each with the first place where it stands. */
+  readonly patterns = new Map<string, { readonly regExp: RegExp; readonly place: string }>();
+  /** The keywords that stand anywhere in it. */
+  readonly used = new Set<string>();
+  /** Roughly how much memory and time its patterns take: a unit for each character and each state of a matcher. */
+  size = 0;
   hasReferences = false;
 
   /** Throws for a mistake in `root`, which must come from `JSON.parse`. */
   constructor(root: unknown, untrusted: boolean) {
     this.root = root as Subschema;
-    this.#untrusted = untrusted;
+    this.untrusted = untrusted;
     this.#read(root, '/', 2020, '#', 0);
-    if (!this.hasReferences) return;
+    if (this.hasReferences) this.#link();
+    // Ajv takes `contains` to evaluate every item, and so would let wrong values pass.
+    if (this.used.has('contains') && this.used.has('unevaluatedItems')) {
+      throw invalidSchema('#', '"contains" and "unevaluatedItems" are not supported in one schema');
+    }
+  }
+
+  /** Whether a verdict depends on which properties or items other keywords have evaluated. */
+  get tracksEvaluated(): boolean {
+    return this.used.has('unevaluatedProperties') || this.used.has('unevaluatedItems');
+  }
+
+  #link(): void {
     // A pointer may lead into an unknown keyword. The sites found there join this loop.
     for (const site of this.sites.values()) {
       const { $ref, $dynamicRef, $recursiveRef } = site.keywords;
@@ -63,13 +84,18 @@ export class SchemaDocument {
     return this.sites.get(schema) as Site;
   }
 
-  pattern(source: string): Pattern {
-    this.patterns ??= new Patterns(this.#untrusted);
-    return this.patterns.get(source);
+  regExp(source: string): RegExp {
+    return this.patterns.get(source)?.regExp as RegExp;
+  }
+
+  /** Adds to `size`, and throws when that passes the limit. */
+  grow(size: number): void {
+    this.size += size;
+    if (this.size > MAX_UNTRUSTED_PATTERNS) throw new Error('is too large to be checked safely');
   }
 
   #read(schema: unknown, outerBase: string, outerDialect: Dialect, place: string, depth: number): void {
-    if (this.#untrusted && (depth > MAX_UNTRUSTED_DEPTH || ++this.#subschemas > MAX_UNTRUSTED_SUBSCHEMAS)) {
+    if (this.untrusted && (depth > MAX_UNTRUSTED_DEPTH || ++this.#subschemas > MAX_UNTRUSTED_SUBSCHEMAS)) {
       throw invalidSchema(place, `over ${MAX_UNTRUSTED_DEPTH} levels or ${MAX_UNTRUSTED_SUBSCHEMAS} subschemas`);
     }
     if (typeof schema === 'boolean') return;
@@ -81,11 +107,12 @@ export class SchemaDocument {
     // In draft-07, `$ref` overrides its siblings, though other references may still point into them.
     const keywords: Keywords = dialect === 2018 && all.$ref !== undefined ? { $ref: all.$ref } : all;
     const base = this.#identify(schema, keywords, outerBase, place, depth === 0);
-    this.sites.set(schema, { keywords, base, dialect, place });
+    this.sites.set(schema, { keywords, base, dialect, place, index: this.sites.size });
     if ((keywords.$ref ?? keywords.$dynamicRef ?? keywords.$recursiveRef) !== undefined) this.hasReferences = true;
     if (keywords.pattern !== undefined) this.#readPattern(keywords.pattern, `${place}/pattern`);
 
     for (const keyword in all) {
+      this.used.add(keyword);
       const holds = RULES.get(keyword)?.holds;
       if (!holds) continue;
       const value = schema[keyword] as JsonObject;
@@ -113,7 +140,7 @@ export class SchemaDocument {
       const value = schema[keyword];
       if (rule.accepts(value)) keywords[keyword] = value;
       // Some peers write `null` for a keyword that they mean to leave out.
-      else if (value !== null || !this.#untrusted) {
+      else if (value !== null || !this.untrusted) {
         throw invalidSchema(`${place}/${keyword}`, `must be ${rule.expected}, not ${quote(value)}`);
       }
     }
@@ -121,10 +148,15 @@ export class SchemaDocument {
   }
 
   #readPattern(source: string, place: string): void {
+    if (this.patterns.has(source)) return;
     try {
-      this.pattern(source);
+      // Merely parsing a Unicode property is costly.
+      if (this.untrusted) this.grow(source.length + 500 * (source.split(/\\p/i).length - 1));
+      this.patterns.set(source, { regExp: toRegExp(source), place });
     } catch (error) {
-      throw invalidSchema(place, `the pattern ${quote(source)} ${(error as Error).message}`);
+      const { name, message } = error as Error;
+      const problem = name === 'Error' ? message : 'is not a valid ECMAScript regular expression';
+      throw invalidSchema(place, `the pattern ${quote(source)} ${problem}`);
     }
   }
 
@@ -138,8 +170,7 @@ export class SchemaDocument {
     if ($anchor) this.#name(`${base}#${$anchor}`, schema);
     if ($dynamicAnchor) this.#name(`${base}#${$dynamicAnchor}`, schema);
     if ($dynamicAnchor || ($recursiveAnchor && isResource)) {
-      this.dynamicAnchors ??= new Map();
-      this.dynamicAnchors.set(`${base}#${$dynamicAnchor ?? ''}`, schema);
+      this.dynamicAnchors.set(base, (this.dynamicAnchors.get(base) ?? new Map()).set($dynamicAnchor ?? '', schema));
     }
     return base;
   }

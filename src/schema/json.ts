@@ -6,9 +6,22 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** Whether the property would be there once the object is serialised. */
-export function has(object: JsonObject, key: string): boolean {
-  return object[key] !== undefined && Object.hasOwn(object, key);
+/** A deep copy without the properties that are set to `undefined`. `map` may replace each part of it. */
+export function withoutUndefined(value: unknown, map = (part: unknown) => part): unknown {
+  if (Array.isArray(value)) return map(value.map((item) => withoutUndefined(item, map)));
+  if (!isObject(value)) return map(value);
+  // Without a prototype, `__proto__` is a name like any other.
+  const copy = Object.create(null);
+  for (const key of Object.keys(value)) if (value[key] !== undefined) copy[key] = withoutUndefined(value[key], map);
+  return map(copy);
+}
+
+/** The indexes of two equal items, as "1 and 4". It sorts: a peer can choose values whose hashes collide. */
+export function findRepeat(array: readonly unknown[], meter: { spend(steps: number): void }): string | undefined {
+  const texts = array.map(canonical);
+  meter.spend(texts.reduce((steps, text) => steps + 20 + 4 * text.length, 0));
+  const twice = [...texts].sort().find((text, index, sorted) => text === sorted[index + 1]);
+  return twice && `${texts.indexOf(twice)} and ${texts.lastIndexOf(twice)}`;
 }
 
 /** A text that two values share exactly if JSON Schema calls them equal. */

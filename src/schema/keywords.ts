@@ -67,17 +67,6 @@ export interface Rule {
   readonly until?: Dialect;
 }
 
-/** The JSON Schema types, each with its name in a message and its test. */
-export const TYPES: Readonly<Record<string, readonly [string, (value: unknown) => boolean]>> = {
-  string: ['a string', (value) => typeof value === 'string'],
-  number: ['a number', (value) => Number.isFinite(value)],
-  integer: ['an integer', (value) => Number.isInteger(value)],
-  boolean: ['a boolean', (value) => typeof value === 'boolean'],
-  null: ['null', (value) => value === null],
-  object: ['an object', isObject],
-  array: ['an array', (value) => Array.isArray(value)],
-};
-
 /** The rule of each keyword that affects a verdict. */
 export const RULES: ReadonlyMap<string, Rule> = /* @__PURE__ */ listRules();
 
@@ -86,10 +75,11 @@ function listRules(): Map<string, Rule> {
   const add = (keywords: string, rule: Rule) => {
     for (const keyword of keywords.split(' ')) rules.set(keyword, rule);
   };
+  const types = ['string', 'number', 'integer', 'boolean', 'null', 'object', 'array'];
   const isText = (value: unknown) => typeof value === 'string';
   const isSchema = (value: unknown) => typeof value === 'boolean' || isObject(value);
   const isNames = (value: unknown) => Array.isArray(value) && value.every(isText);
-  const isType = (value: unknown) => isText(value) && Object.hasOwn(TYPES, value);
+  const isType = (value: unknown) => types.includes(value as string);
   const isList = (value: unknown): value is unknown[] => Array.isArray(value) && value.length > 0;
 
   const text: Rule = { expected: 'a string', accepts: isText };
@@ -105,7 +95,7 @@ function listRules(): Map<string, Rule> {
   add('$recursiveRef', { ...text, since: 2019, until: 2019 });
   add('$recursiveAnchor', { ...flag, since: 2019, until: 2019 });
   add('type', {
-    expected: `one or more of ${Object.keys(TYPES).join(', ')}`,
+    expected: `one or more of ${types.join(', ')}`,
     accepts: (value) => (isList(value) ? value.length <= 7 && value.every(isType) : isType(value)),
   });
   add('const', { expected: 'a value', accepts: () => true });

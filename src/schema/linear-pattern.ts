@@ -1,10 +1,15 @@
-import type { Pattern } from './patterns.ts';
-import type { Run } from './run.ts';
+import { invalidSchema, type SchemaDocument } from './document.ts';
+import { quote } from './json.ts';
+import type { Meter } from './meter.ts';
+import { isPlainPattern } from './patterns.ts';
+
+/** Whether a regular expression matches anywhere in a text. */
+export type Pattern = (text: string, meter: Meter) => boolean;
 
 /** A state of a Thompson automaton. It reads a character, tests a position, forks, or, with no `next`, accepts. */
 interface State {
   reads: ((code: number) => boolean) | undefined;
-  asserts: ((text: string, at: number, run: Run) => boolean) | undefined;
+  asserts: ((text: string, at: number, meter: Meter) => boolean) | undefined;
   next: State | undefined;
   other: State | undefined;
   /** The last turn in which it was visited. */
@@ -20,26 +25,47 @@ const SURROGATE_PAIR = /\\u[dD][89abAB]..\\u[dD][c-fC-F]../.source;
 const QUANTIFIER = /(?:([*+?])|\{(\d+)(,?)(\d*)\})\??/y;
 
 const MAX_GROUP_DEPTH = 64;
-/** The most steps for each character, and the longest source, of a pattern that is left to the built-in engine. */
-const MAX_NATIVE_COST = 8;
-const MAX_NATIVE_LENGTH = 200;
 
 let turns = 0;
 
 /**
- * Compiles a valid regular expression into a matcher that follows all alternatives at once, so that it never
- * backtracks. The built-in engine is asked only about single characters, and about patterns as plain as `^[a-z]+$`.
- * `grow` is told of each state, and may throw.
+ * A matcher for one pattern of a document, which no text can make backtrack without bound. If there can be none, it
+ * throws for an untrusted document, and leaves any other to the built-in engine: its author answers for it.
  */
-export function linearPattern(source: string, regex: RegExp, grow: (size: number) => void): Pattern {
-  const { flags } = regex;
-  const unicode = flags === 'u';
-  const tokens = new RegExp(unicode ? `${SURROGATE_PAIR}|${TOKEN}` : TOKEN, `sy${flags}`);
+export function boundedPattern(source: string, document: SchemaDocument): Pattern {
+  const regExp = document.regExp(source);
+  const automaton = () => linearPattern(regExp.source, (size) => document.grow(size));
+  if (isPlainPattern(source)) {
+    let fallback: Pattern | undefined;
+    return (text, meter) => {
+      meter.spend(10 + text.length);
+      try {
+        return regExp.test(text);
+      } catch {
+        // The engine's own stack overflows on millions of characters.
+        fallback ??= automaton();
+        return fallback(text, meter);
+      }
+    };
+  }
+  try {
+    return automaton();
+  } catch (error) {
+    if (!document.untrusted) return (text) => regExp.test(text);
+    const problem = `the pattern ${quote(source)} ${(error as Error).message}`;
+    throw invalidSchema(document.patterns.get(source)?.place ?? '#', problem);
+  }
+}
+
+/**
+ * Compiles a valid Unicode-aware regular expression into a matcher that follows all alternatives at once. The built-in
+ * engine is asked only about single characters. `grow` is told of each state, and may throw.
+ */
+function linearPattern(source: string, grow: (size: number) => void): Pattern {
+  const tokens = new RegExp(`${SURROGATE_PAIR}|${TOKEN}`, 'syu');
   const readers = new Map<string, State['reads']>();
   let at = 0;
   let depth = 0;
-  // A bound on the steps of a backtracking search, for each character of a text. It is 0 until there is a choice.
-  let nativeCost = source[0] === '^' && source.length <= MAX_NATIVE_LENGTH ? 0 : Infinity;
 
   const state = (next?: State, other?: State, reads?: State['reads'], asserts?: State['asserts']): State => {
     grow(1);
@@ -61,7 +87,6 @@ export function linearPattern(source: string, regex: RegExp, grow: (size: number
     let sequence: Fragment[] = [];
     const options = [sequence];
     for (let token = take(tokens)?.[0]; token && token !== ')'; token = take(tokens)?.[0]) {
-      if (token === '|' || token[0] === '(') nativeCost = Infinity;
       if (token !== '|') sequence.push(repeated(atom(token)));
       else {
         sequence = [];
@@ -78,7 +103,7 @@ export function linearPattern(source: string, regex: RegExp, grow: (size: number
   }
 
   function atom(token: string): Fragment {
-    if (/^(?:\\[1-9k]|\(\?$)/.test(token) || (token === '\\0' && /\d/.test(source.charAt(at)))) {
+    if (/^(?:\\[1-9k]|\(\?$)/.test(token)) {
       throw new Error('has a backreference or a modifier, so it cannot be checked safely');
     }
     if (token === '^') return assertion((_, position) => position === 0);
@@ -94,11 +119,11 @@ export function linearPattern(source: string, regex: RegExp, grow: (size: number
       const [, behind, sign] = /^\(\?(<?)([=!])$/.exec(token) ?? [];
       if (!sign) return body;
       const start = body(state(), !!behind);
-      return assertion((text, i, run) => search(start, text, i, behind ? -1 : 1, unicode, run) === (sign === '='));
+      return assertion((text, i, meter) => search(start, text, i, behind ? -1 : 1, meter) === (sign === '='));
     }
     if (!readers.has(token)) {
       grow(30);
-      readers.set(token, reader(new RegExp(token, flags)));
+      readers.set(token, reader(new RegExp(token, 'u')));
     }
     return (next) => state(next, undefined, readers.get(token));
   }
@@ -107,7 +132,6 @@ export function linearPattern(source: string, regex: RegExp, grow: (size: number
     const [quantifier, sign, from, comma, to] = take(QUANTIFIER) ?? [];
     const min = quantifier ? Number(from ?? sign === '+') : 1;
     const max = !quantifier || sign === '?' ? 1 : sign || (comma && !to) ? Infinity : Number(to || from);
-    nativeCost = nativeCost === 0 ? Number(max > min) : nativeCost * (max - min + 1) + max;
     if (!quantifier) return body;
     return (next, backwards) => {
       grow(1);
@@ -121,29 +145,13 @@ export function linearPattern(source: string, regex: RegExp, grow: (size: number
     };
   }
 
-  const whole = alternatives();
-  function automaton(): Pattern {
-    let start = whole(state(), false);
-    if (source[0] !== '^' || !start.asserts) {
-      // A match may begin anywhere.
-      start = state(start);
-      start.other = state(start, undefined, () => true);
-    }
-    return (text, run) => search(start, text, 0, 1, unicode, run);
+  let start = alternatives()(state(), false);
+  if (source[0] !== '^' || !start.asserts) {
+    // A match may begin anywhere.
+    start = state(start);
+    start.other = state(start, undefined, () => true);
   }
-  if (nativeCost > MAX_NATIVE_COST) return automaton();
-
-  let fallback: Pattern | undefined;
-  return (text, run) => {
-    run.spend(10 + ((text.length * (nativeCost + 1)) >>> 3));
-    try {
-      return regex.test(text);
-    } catch {
-      // The engine's own stack overflows on millions of characters.
-      fallback ??= automaton();
-      return fallback(text, run);
-    }
-  };
+  return (text, meter) => search(start, text, 0, 1, meter);
 }
 
 /** Tests one character, and remembers the answers for ASCII. */
@@ -156,11 +164,11 @@ function reader(regex: RegExp): (code: number) => boolean {
   };
 }
 
-function search(start: State, text: string, from: number, direction: 1 | -1, unicode: boolean, run: Run): boolean {
+function search(start: State, text: string, from: number, direction: 1 | -1, meter: Meter): boolean {
   let pending = [start];
   let following: State[] = [];
   for (let at = from; pending.length > 0; ) {
-    const wide = unicode ? (text.codePointAt(direction > 0 ? at : at - 2) ?? 0) : 0;
+    const wide = text.codePointAt(direction > 0 ? at : at - 2) ?? 0;
     const code = wide > 0xffff ? wide : text.charCodeAt(direction > 0 ? at : at - 1);
     const turn = ++turns;
     let steps = 0;
@@ -170,17 +178,17 @@ function search(start: State, text: string, from: number, direction: 1 | -1, uni
       steps++;
       const { reads, next } = state;
       if (!next) {
-        run.spend(steps);
+        meter.spend(steps);
         return true;
       }
       if (reads) {
         if (code >= 0 && reads(code)) following.push(next);
-      } else if (!state.asserts || state.asserts(text, at, run)) {
+      } else if (!state.asserts || state.asserts(text, at, meter)) {
         pending.push(next);
         if (state.other) pending.push(state.other);
       }
     }
-    run.spend(code > 127 ? 3 * steps : steps);
+    meter.spend(code > 127 ? 3 * steps : steps);
     const spare = pending;
     pending = following;
     following = spare;

@@ -1,13 +1,6 @@
-import type { Infer, InferInput, JsonSchema, SchemaIssue, StandardSchema } from '../protocol/schema.ts';
-import { pointerKey, quote } from './json.ts';
-import { MAX_ISSUES } from './run.ts';
-
-interface AjvError {
-  readonly instancePath: string;
-  readonly keyword: string;
-  readonly params: { readonly [name: string]: unknown };
-  readonly message?: string | undefined;
-}
+import type { Infer, InferInput, JsonSchema, StandardSchema } from '../protocol/schema.ts';
+import { type AjvError, ajvIssue } from './ajv-errors.ts';
+import { MAX_ISSUES } from './issues.ts';
 
 /** A synchronous function that Ajv generated, for instance as standalone code. */
 export interface PrecompiledValidate {
@@ -31,7 +24,7 @@ export function precompiled<const S extends JsonSchema>(
     vendor: 'mcp-keel',
     validate(value) {
       if (validate(value)) return { value: value as Infer<S> };
-      const issues = validate.errors?.slice(0, MAX_ISSUES).map((error) => toIssue(error, value));
+      const issues = validate.errors?.slice(0, MAX_ISSUES).map((error) => ajvIssue(error, value));
       return { issues: issues?.length ? issues : [{ path: [], message: 'must match the schema' }] };
     },
     jsonSchema: { input: () => schema, output: () => schema },
@@ -53,20 +46,4 @@ export function withJsonSchema<S extends StandardSchema>(
       jsonSchema: { input: () => jsonSchema, output: () => jsonSchema },
     },
   };
-}
-
-function toIssue({ instancePath, keyword, params, message }: AjvError, value: unknown): SchemaIssue {
-  let parent = value;
-  const path = instancePath
-    .split('/')
-    .slice(1)
-    .map((step) => {
-      const key = Array.isArray(parent) ? Number(step) : pointerKey(step);
-      parent = (parent as Record<string, unknown> | undefined)?.[key];
-      return key;
-    });
-  const unexpected = params.additionalProperty ?? params.unevaluatedProperty;
-  if (unexpected !== undefined) return { path, message: `must not have the property ${quote(unexpected)}` };
-  if (keyword === 'required') return { path, message: `must have the property ${quote(params.missingProperty)}` };
-  return { path, message: message ?? `must satisfy "${keyword}"` };
 }

@@ -1,10 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { validator } from 'mcp-keel';
 import { describe, expect, test } from 'vitest';
-import { compileWithAjv } from '../../src/schema/ajv.ts';
-import { SchemaDocument } from '../../src/schema/document.ts';
-import { nodeValidator } from '../../src/schema/node-validator.ts';
-import { portableValidator } from '../../src/schema/portable-validator.ts';
+import { validator as edgeValidator } from '../../src/index.edge.ts';
 import { specDir } from './spec-dir.ts';
 
 const dialects = {
@@ -25,18 +23,22 @@ const groups = Object.entries(dialects).flatMap(([folder, $schema]) =>
 
 // The table in the manual is the list of deviations.
 const manual = readFileSync(new URL('../../docs/schemas.md', import.meta.url), 'utf8');
-const deviations = [...manual.matchAll(/^\| `(\w+\.json)` \| (.+?) \| (.+?) \|$/gm)]
-  .flatMap(([, file, description, folders]) => folders.split(', ').map((folder) => `${folder}/${file}: ${description}`))
-  .map((name) => name.replaceAll('`', ''))
-  .sort();
+const deviations = (kind) =>
+  [...manual.matchAll(/^\| `(\w+\.json)` \| (.+?) \| (.+?) \| (.+?) \|$/gm)]
+    .filter((row) => row[4] !== 'Pattern' || kind === 'untrusted edge')
+    .flatMap(([, file, description, folders, reason]) =>
+      folders.split(', ').map((folder) => `${folder}/${file}: ${description} (${reason})`.replaceAll('`', '')),
+    )
+    .sort();
+const reasons = { Outside: /nothing is fetched|the dialect/, Contains: /"contains"/, Pattern: /the pattern/ };
 
 const wrongVerdicts = (group, accepts) =>
   group.tests.filter(({ data, valid }) => accepts(data) !== valid).map((each) => `${group.name}: ${each.description}`);
 
 describe.each([
-  ['node', nodeValidator],
-  ['portable', portableValidator],
-])('the %s validator', (_, validator) => {
+  ['default', validator],
+  ['edge', edgeValidator],
+])('the %s validator', (name, validator) => {
   test.each([false, true])(
     'refuses just the listed schemas, and is right on all others (untrusted: %s)',
     (untrusted) => {
@@ -48,31 +50,22 @@ describe.each([
         try {
           check = validator.compile(group.schema, { untrusted });
         } catch (error) {
-          expect(error.message).toMatch(/nothing is fetched|the dialect/);
-          refused.push(group.name);
+          const reason = Object.keys(reasons).find((key) => reasons[key].test(error.message));
+          refused.push(`${group.name} (${reason})`);
           continue;
         }
         cases += group.tests.length;
         wrong.push(...wrongVerdicts(group, (data) => check(data) === undefined));
         for (const { data, valid } of group.tests) {
           if (!valid)
-            expect(check(data)?.[0].message, group.name).toMatch(/^(?!must match the schema).*(must|is not allowed)/);
+            expect(check(data)?.[0].message, group.name).toMatch(
+              /^(?!.*(must satisfy|undefined)).*(must|is not allowed)/,
+            );
         }
       }
       expect(wrong).toEqual([]);
-      expect(refused.sort()).toEqual(deviations);
+      expect(refused.sort()).toEqual(deviations(untrusted ? `untrusted ${name}` : name));
       expect(cases).toBeGreaterThan(3000);
     },
   );
-});
-
-test('Ajv is right on every schema that is handed to it', async () => {
-  let handed = 0;
-  for (const group of groups.filter(({ name }) => !deviations.includes(name))) {
-    const accepts = await compileWithAjv(new SchemaDocument(group.schema, false));
-    if (!accepts) continue;
-    handed++;
-    expect(wrongVerdicts(group, accepts)).toEqual([]);
-  }
-  expect(handed).toBeGreaterThan(400);
 });

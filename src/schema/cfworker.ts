@@ -1,0 +1,152 @@
+import type { OutputUnit, Schema, validate } from '@cfworker/json-schema';
+import type { SchemaCheck } from '../protocol/schema.ts';
+import type { Library } from './caching-validator.ts';
+import { invalidSchema, type SchemaDocument } from './document.ts';
+import { guardedCheck } from './guarded-check.ts';
+import { type Issue, MAX_ISSUES, pathOf, unionIssue, wording } from './issues.ts';
+import { findRepeat, isObject, type JsonObject, quote, withoutUndefined } from './json.ts';
+import type { Keywords, Subschema } from './keywords.ts';
+import { breadth, Meter } from './meter.ts';
+import { DEFS, normalize } from './normalize.ts';
+import { isPlainPattern } from './patterns.ts';
+
+/** The library takes about this many steps of a meter to apply any subschema. */
+const STEPS_PER_SUBSCHEMA = 10;
+const UNIQUE = 'unique';
+/** For `uniqueItems` the library compares all pairs. Here `if` reads the array, and `then` looks up the verdict. */
+// biome-ignore lint/suspicious/noThenProperty: it is the keyword of JSON Schema
+const UNIQUE_ITEMS: Keywords = { if: { type: 'array', minItems: 2 }, then: { $ref: UNIQUE } };
+
+/** Fits `@cfworker/json-schema`, given a way to get its `validate`. */
+export function cfworkerLibrary(load: () => typeof validate): Library {
+  return { vet, prepare: (document) => prepare(load(), document) };
+}
+
+// The library matches with the built-in engine, so a pattern that could backtrack is left out. That lets more values
+// pass, except under these keywords, where it could make a good value fail.
+function vet({ patterns, used }: SchemaDocument): void {
+  const mayInvert = [...used].some((keyword) => /^(not|if|oneOf|maxContains|patternProperties)$/.test(keyword));
+  for (const [source, { place }] of patterns) {
+    if (mayInvert && !isPlainPattern(source)) {
+      throw invalidSchema(place, `the pattern ${quote(source)} cannot be checked safely without code generation`);
+    }
+  }
+}
+
+function prepare(run: typeof validate, document: SchemaDocument): SchemaCheck {
+  const meter = new Meter(document.untrusted);
+  // The library has no hooks. It gets a copy of the value that notes what is read, and schemas with getters.
+  let array: unknown[] = [];
+  let textLength = 0;
+  const watcher: ProxyHandler<JsonObject> = {
+    get(target, key: string) {
+      if (Array.isArray(target)) array = target;
+      textLength = typeof target[key] === 'string' ? target[key].length : 0;
+      return target[key];
+    },
+    ownKeys(target) {
+      meter.spend(4 * breadth(target));
+      return Reflect.ownKeys(target);
+    },
+  };
+  const watch = (part: unknown) => {
+    // The library refuses `undefined`, but would take these for numbers.
+    if (typeof part === 'number') return Number.isFinite(part) ? part : undefined;
+    return typeof part === 'object' && part ? new Proxy(part as JsonObject, watcher) : part;
+  };
+
+  function adapt(schema: Subschema, weight: number): Subschema {
+    // Unlike `false`, an empty `enum` says where in the schema it failed.
+    const { type, pattern, patternProperties, uniqueItems, ...rest }: Keywords =
+      schema === true ? {} : schema || { enum: [] };
+    const result: Keywords = rest;
+    if (pattern !== undefined && (!document.untrusted || isPlainPattern(pattern))) {
+      result.pattern = document.regExp(pattern).source;
+    }
+    const patterned = Object.entries(patternProperties ?? {});
+    if (patternProperties) {
+      result.patternProperties = Object.fromEntries(
+        patterned.map(([key, each]) => [document.regExp(key).source, each]),
+      );
+    }
+    if (uniqueItems) result.allOf = [...(rest.allOf ?? []), UNIQUE_ITEMS];
+    const readsText = (pattern ?? rest.minLength ?? rest.maxLength) !== undefined;
+    return Object.defineProperty(result, 'type', {
+      get() {
+        meter.spend(STEPS_PER_SUBSCHEMA + weight + (readsText ? textLength : 0));
+        return type;
+      },
+    });
+  }
+
+  const schemas = normalize(document, adapt) as Schema[];
+  const lookup: Record<string, Schema> = {
+    get [UNIQUE]() {
+      const repeat = findRepeat(array, meter);
+      // The failure of `const` quotes its value, which takes the indexes to the message.
+      return repeat ? { const: repeat } : {};
+    },
+  };
+  for (const [index, schema] of schemas.entries()) lookup[DEFS + index] = schema;
+
+  function toIssues(errors: OutputUnit[], value: unknown, most: number): Issue[] {
+    const issues: Issue[] = [];
+    for (let index = 0; index < errors.length && issues.length < most; index++) {
+      const { keyword, keywordLocation, instanceLocation, error } = errors[index] as OutputUnit;
+      // These only announce the errors that follow them.
+      if (/^(\$ref|allOf|if)$|^(?!m).*(properties|items|names)$/i.test(keyword)) continue;
+      const path = pathOf(decodeURIComponent(instanceLocation), value);
+      let owner: string | undefined;
+      let detail: unknown = schemas[0];
+      for (const step of pathOf(decodeURIComponent(keywordLocation), undefined)) {
+        const next = (detail as JsonObject | undefined)?.[step];
+        if (step !== keyword) owner = isObject(detail) && Object.hasOwn(detail, 'type') ? `${step}` : undefined;
+        detail = step === '$ref' && typeof next === 'string' ? (next === UNIQUE ? undefined : lookup[next]) : next;
+      }
+      const add = (name: string, about: unknown, at = path) =>
+        issues.push({ path: at, message: `${wording(name, about)}` });
+
+      // The errors of the alternatives, or of the items, come next.
+      const inside = keywordLocation.replace(/m..Contains$/, 'contains') + '/';
+      const groups = new Map<number, OutputUnit[]>();
+      for (let next = errors[index + 1]; next?.keywordLocation.startsWith(inside); next = errors[++index + 1]) {
+        const alternative = Number.parseInt(next.keywordLocation.slice(inside.length), 10);
+        groups.get(alternative)?.push(next) ?? groups.set(alternative, [next]);
+      }
+      if (keyword.endsWith('Of') && groups.size === (detail as unknown[]).length && errors.length < 1000) {
+        issues.push(
+          unionIssue(
+            path,
+            [...groups.values()].flatMap((group) => toIssues(group, value, 1)),
+          ),
+        );
+      } else if (owner === 'contains') continue;
+      else if (
+        owner === 'propertyNames' ||
+        (/^(add|unev).*ties$/.test(`${owner}`) && `${keyword}${detail}` === 'enum')
+      ) {
+        add(`${owner}`, path.at(-1), path.slice(0, -1));
+      } else if (keyword === 'required') add(keyword, /"(.*)"/s.exec(error)?.[1]);
+      else if (detail === undefined) add('uniqueItems', /"(.*)"/.exec(error)?.[1]);
+      else add(keyword, detail);
+    }
+    return issues;
+  }
+
+  const runner = (shortCircuit: boolean) => (value: unknown) => {
+    textLength = breadth(value);
+    try {
+      const { valid, errors } = run(
+        withoutUndefined(value, watch),
+        schemas[0] as Schema,
+        '2020-12',
+        lookup,
+        shortCircuit,
+      );
+      return valid ? undefined : toIssues(errors, value, 10 * MAX_ISSUES);
+    } finally {
+      array = [];
+    }
+  };
+  return guardedCheck(meter, runner(true), runner(false));
+}
