@@ -174,6 +174,10 @@ describe('replay', () => {
     );
   });
 
+  test('refuses to wait for a client that nothing drives', async () => {
+    await expect(replay(transcript('client: {}'), clientSubject())).rejects.toThrow(/has no "do" line/);
+  });
+
   test('needs no timers', async () => {
     const options = { runtime: { setTimeout: undefined } };
     const ping = 'client: {"jsonrpc":"2.0","id":1,"method":"ping"}';

@@ -108,13 +108,14 @@ class Driver implements SubjectChannel {
     this.#settle(client.connect(), undefined, () => ({ connected: client.negotiation.revision }));
   }
 
-  #request(client: Client, { request, params, progress, label }: JsonObject): void {
+  #request(client: Client, { request, params, progress, cancelled, label }: JsonObject): void {
     const method = `${request}`;
     const { signal, abort } = cancellable();
     const onProgress = progress ? (report: unknown) => this.#tell({ progress: report, label }) : undefined;
     const options = { signal, onProgress };
     const helper = Object.hasOwn(HELPERS, method) ? HELPERS[method] : undefined;
     this.#cancels.set(label, abort);
+    if (cancelled) abort();
     const outcome = helper ? helper(client, params as never, options) : client.request(method, params, options);
     this.#settle(outcome, label, (result) => ({ result: result ?? {} }));
   }

@@ -1,6 +1,7 @@
 import { isObject } from '../core.ts';
+import type { Captures } from './captures.ts';
 import { stringifyExact } from './exact-json.ts';
-import { type Captures, fill, type Pattern } from './pattern.ts';
+import { fill, type Pattern } from './pattern.ts';
 
 /** One place where a value departs from a pattern. `undefined` stands for a member or item that is not there. */
 export interface Mismatch {
@@ -9,7 +10,7 @@ export interface Mismatch {
   readonly actual: unknown;
 }
 
-/** How one of several values compares with a pattern, and the captures as they would be if it were taken. */
+/** How one of several values compares with a pattern, and what it would capture. */
 export interface Candidate {
   readonly index: number;
   readonly mismatches: readonly Mismatch[];
@@ -25,7 +26,7 @@ export function closest(
 ): Candidate {
   let best: Candidate | undefined;
   for (let index = 0; index < values.length && best?.mismatches.length !== 0; index++) {
-    const trial = new Map(captures);
+    const trial = captures.trial();
     const candidate = { index, mismatches: match(pattern, values[index], trial, path), captures: trial };
     if (!best || distance(candidate) < distance(best)) best = candidate;
   }
@@ -39,7 +40,7 @@ function distance({ mismatches }: Candidate): number {
 }
 
 function match(pattern: Pattern, actual: unknown, captures: Captures, path: Mismatch['path']): Mismatch[] {
-  const unless = (holds: boolean) => (holds ? [] : [{ path, expected: fill(pattern, new Map(captures)), actual }]);
+  const unless = (holds: boolean) => (holds ? [] : [{ path, expected: fill(pattern, captures.trial()), actual }]);
   if (actual === undefined) return unless(false);
   switch (pattern.type) {
     case 'value':
@@ -49,7 +50,7 @@ function match(pattern: Pattern, actual: unknown, captures: Captures, path: Mism
     case 'contains':
       return unless(typeof actual === 'string' && actual.includes(pattern.text));
     case 'capture':
-      if (captures.has(pattern.name)) return unless(isSame(captures.get(pattern.name), actual));
+      if (captures.get(pattern.name) !== undefined) return unless(isSame(captures.get(pattern.name), actual));
       captures.set(pattern.name, actual);
       return [];
     case 'array':
@@ -79,7 +80,7 @@ function matchItems(
     if (!anyOrder) return match(item, actual[index], captures, [...path, index]);
     const best = closest(item, others.length > 0 ? others : [undefined], captures, [...path, index]);
     others.splice(best.index, 1);
-    for (const [name, value] of best.captures) captures.set(name, value);
+    best.captures.keep();
     return best.mismatches;
   });
   return found.concat(others.map((value, index) => surplus([...path, items.length + index], value)));

@@ -1,5 +1,6 @@
 // A line of a transcript is sent to one role and expected of the other, so a pattern can both match and be filled in.
 import { isObject, quote } from '../core.ts';
+import type { Captures } from './captures.ts';
 import { stringifyExact, tryParseExact } from './exact-json.ts';
 
 /** What a transcript says about one JSON value. */
@@ -16,9 +17,6 @@ interface Member {
   readonly pattern: Pattern;
   readonly optional: boolean;
 }
-
-/** The values that have been captured so far, by name. */
-export type Captures = Map<string, unknown>;
 
 const PLACEHOLDER = /^\{\{(.*)\}\}$/s;
 const NAMED = /^(\*|[A-Za-z][\w-]*)(?:=(.*))?$/s;
@@ -81,7 +79,7 @@ export function fill(pattern: Pattern, captures: Captures): unknown {
     case 'contains':
       return pattern.text;
     case 'capture':
-      if (!captures.has(pattern.name)) captures.set(pattern.name, pattern.example);
+      if (captures.get(pattern.name) === undefined) captures.set(pattern.name, pattern.example);
       return captures.get(pattern.name);
     case 'array':
       return pattern.items.map((item) => fill(item, captures));

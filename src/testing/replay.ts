@@ -1,7 +1,8 @@
 import { isObject, type JsonObject, messageOf, printable, type Side } from '../core.ts';
+import { Captures } from './captures.ts';
 import { stringifyExact, tryParseExact } from './exact-json.ts';
 import { closest, type Mismatch } from './match.ts';
-import { type Captures, fill, type Pattern } from './pattern.ts';
+import { fill, type Pattern } from './pattern.ts';
 import type { Recorded } from './recording.ts';
 import type { Observer, Subject, SubjectChannel } from './subject.ts';
 import { parseTranscript, type Step, type Transcript } from './transcript.ts';
@@ -72,7 +73,7 @@ class Run implements Observer {
   readonly #events: Inbox = [];
   readonly #exchange: Recorded[] = [];
   readonly #differences: Difference[] = [];
-  #captures: Captures = new Map();
+  readonly #captures = new Captures();
   #ended: string | undefined;
 
   constructor(transcript: Transcript, role: Side, options: ReplayOptions) {
@@ -104,6 +105,9 @@ class Run implements Observer {
   async play(channel: SubjectChannel): Promise<Report> {
     const isDriven = this.#role === 'client' && channel.act !== undefined;
     const steps = this.#transcript.steps.filter(({ type }) => isDriven || (type !== 'do' && type !== 'got'));
+    if (isDriven && !steps.some(({ type }) => type === 'do')) {
+      throw new TypeError(`${this.#transcript.name} has no "do" line, so this client would never write anything`);
+    }
     const last: Step = { type: 'silence', line: steps.at(-1)?.line ?? 1, group: undefined };
     /** For each group and inbox, how many of its lines are still to be matched. */
     const open = new Map<string, number>();
@@ -161,7 +165,7 @@ class Run implements Observer {
       return false;
     }
     const [taken] = inbox.splice(best.index, 1);
-    this.#captures = best.captures;
+    best.captures.keep();
     for (const mismatch of best.mismatches) {
       const { path, expected, actual } = mismatch;
       const where = path.length > 0 ? ` at ${path.join('.')} of ${show(taken?.value)}` : '';
