@@ -1,0 +1,102 @@
+// One server behind another transport or era, with nothing renamed and nothing governed.
+import {
+  type ClientOptions,
+  ErrorCode,
+  hasHandshake,
+  type Implementation,
+  isMcpError,
+  type JsonObject,
+  type LogMessage,
+  RpcError,
+  Server,
+  type ServerOptions,
+} from '../index.ts';
+import type { Target } from '../node/index.ts';
+import { Conversations, partyOf } from './conversation.ts';
+import { DEFAULT_INFO } from './options.ts';
+import { anyQuestion, type Party, Relay } from './relay.ts';
+import { CALL_TOOL, GET_PROMPT, READ_RESOURCE } from './routes.ts';
+import { forwardWatches, Watches } from './watches.ts';
+
+export interface BridgeOptions {
+  /** How the bridge names itself to the server. To its own clients it has the server's name. */
+  info?: Implementation;
+  /** For the side that faces the server, and the side that faces clients. */
+  client?: Pick<ClientOptions, 'revisions' | 'limits' | 'trace' | 'tracePayloads' | 'onError' | 'onNoise'>;
+  server?: ServerOptions;
+  /** Gets the server's log messages that are not known to belong to one client's request. */
+  onLog?(message: LogMessage): void;
+}
+
+export interface Bridge {
+  /** Serve this on any transport. */
+  readonly server: Server;
+  /** Ends the connection to the server behind it. */
+  close(): Promise<void>;
+  [Symbol.asyncDispose](): Promise<void>;
+}
+
+/** Each connection has its own of these, so they are not passed on. */
+const OWN_NOTIFICATION = /^notifications\/(?:initialized|cancelled|progress)$/;
+
+/**
+ * Connects to a server, and gives one that passes everything on to it. It throws if the server cannot be reached.
+ *
+ * @example await serveHttp((await createBridge({ command: 'node', args: ['server.js'] })).server, { port: 3000 });
+ */
+export async function createBridge(target: Target | Server, options: BridgeOptions = {}): Promise<Bridge> {
+  let front: Server | undefined;
+  const relay = new Relay(options.info ?? DEFAULT_INFO, {
+    ...options.client,
+    // What the server returns is its clients' to judge.
+    validator: false,
+    capabilities: anyQuestion(true),
+    onListChanged: (list) => front?.listChanged(list),
+    onStrayLog: (message) => options.onLog?.(message),
+  });
+  const { client } = relay;
+  const { revision, server: behind } = await relay.open(target);
+  const { tools, prompts, resources } = behind.capabilities;
+  const server = new Server(
+    { ...behind.info, name: `${behind.info?.name ?? 'unnamed'}`, version: `${behind.info?.version ?? ''}` },
+    {
+      instructions: client.instructions,
+      ...options.server,
+      // The engine would otherwise promise news that the server does not give.
+      capabilities: {
+        ...behind.capabilities,
+        ...(tools && { tools: { listChanged: false, ...tools } }),
+        ...(prompts && { prompts: { listChanged: false, ...prompts } }),
+        ...(resources && { resources: { listChanged: false, subscribe: false, ...resources } }),
+      },
+    },
+  );
+  front = server;
+
+  const forward = (method: string, params: JsonObject, party: Party): Promise<JsonObject> =>
+    relay.send(method, params, party).catch((error) => {
+      if (!isMcpError(error)) throw error;
+      if (error.code !== undefined) throw new RpcError(error.code, error.message, error.data);
+      if (error.kind === 'connection') server.report(error);
+      // The lines after the first are the server's stderr.
+      const code = error.kind === 'not-negotiated' ? ErrorCode.MethodNotFound : ErrorCode.InternalError;
+      throw new RpcError(code, error.message.split('\n', 1)[0] as string, { kind: error.kind, outcome: error.outcome });
+    });
+  // A newer server's questions are results, which pass through here like any other, with its state untouched.
+  server.handle('*', (params, call) => {
+    if (call.id !== undefined) return forward(call.method, params, partyOf(call));
+    return OWN_NOTIFICATION.test(call.method) ? undefined : client.notify(call.method, params).catch(() => undefined);
+  });
+  if (hasHandshake(revision)) {
+    const conversations = new Conversations(server.limits.stateLifetime);
+    const methods = [tools && CALL_TOOL, prompts && GET_PROMPT, resources && READ_RESOURCE];
+    for (const method of methods.filter((each) => typeof each === 'string')) {
+      server.handle(method, (params, call) => conversations.carry(call, (party) => forward(method, params, party)));
+    }
+  }
+  const watches = new Watches((uri) => server.resourceUpdated(uri));
+  watches.moveTo(client);
+  forwardWatches(server, () => [watches]);
+  const close = () => relay.close();
+  return { server, close, [Symbol.asyncDispose]: close };
+}
