@@ -53,6 +53,8 @@ export class Connection extends Link implements Receiver {
   readonly released: Promise<void>;
   protected readonly servesWhileClosing = true;
   readonly #owner: ConnectionOwner;
+  /** The call that is being dispatched right now. */
+  #serving: ClientCall | undefined;
   #logLevel: LogLevel | undefined;
   /** The members that every request's `_meta` has, serialised. */
   #meta = '';
@@ -134,8 +136,16 @@ export class Connection extends Link implements Receiver {
     const call = new ClientCall(dispatcher, message, this.terms, reply, context);
     const costs =
       message.id !== undefined && message.method !== LIST_ROOTS && dispatcher.methods.get(call.method)?.question;
+    call.origin = origin;
+    this.#serving = call;
     if (costs) this.#serveQuestion(call, origin);
     else dispatcher.dispatch(call);
+    this.#serving = undefined;
+  }
+
+  originOf(id: RequestId | undefined): Outgoing | undefined {
+    const call = this.#serving?.id === id ? this.#serving : this.calls.get(id as RequestId);
+    return (call as ClientCall | undefined)?.origin;
   }
 
   /** Once a request's response is gone, the server has no way to take back the questions that came on it. */
@@ -203,10 +213,7 @@ export class Connection extends Link implements Receiver {
         for (const resume of resumes) resume();
       };
       dispatcher.dispatch(call);
-      if (call.phase === 'held') {
-        call.onRelease = onRelease;
-        call.origin = origin;
-      }
+      if (call.phase === 'held') call.onRelease = onRelease;
       // Questions that came together are one round, even if each is answered on the spot.
       else Promise.resolve().then(onRelease);
       return;

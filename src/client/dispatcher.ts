@@ -2,6 +2,7 @@ import { Call, type Incoming } from '../engine/call.ts';
 import { Dispatcher } from '../engine/dispatcher.ts';
 import type { Environment } from '../engine/environment.ts';
 import { andThen, type MaybePromise } from '../engine/maybe.ts';
+import type { Outgoing } from '../engine/outgoing.ts';
 import type { Reply } from '../engine/reply.ts';
 import { invalidParams, METHOD_NOT_FOUND } from '../jsonrpc/errors.ts';
 import { type ErrorObject, isObject, type JsonObject } from '../jsonrpc/messages.ts';
@@ -17,7 +18,7 @@ import type { ClientOptions } from './options.ts';
 export class ClientCall extends Call {
   /** The `context` option of the request that this belongs to, where that is certain. */
   readonly context: unknown;
-  /** @internal The request on whose response it came. */ origin: object | undefined;
+  /** @internal The request on whose response it came. */ origin: Outgoing | undefined;
   /** @internal */ onRelease: (() => void) | undefined;
 
   /** @internal */

@@ -2,7 +2,7 @@ import type { Environment } from '../engine/environment.ts';
 import type { Pipe } from '../engine/link.ts';
 import type { MaybePromise } from '../engine/maybe.ts';
 import type { Outgoing } from '../engine/outgoing.ts';
-import type { InvalidMessage } from '../jsonrpc/messages.ts';
+import type { InvalidMessage, RequestId } from '../jsonrpc/messages.ts';
 import type { McpError } from '../protocol/errors.ts';
 import type { Method } from '../protocol/methods.ts';
 import type { Revision } from '../protocol/revisions.ts';
@@ -19,6 +19,8 @@ export interface Receiver {
   receive(text: string, origin?: Outgoing): void;
   /** A message was dropped unread. */
   refuse(message: InvalidMessage, origin?: Outgoing): void;
+  /** The request on whose response a request of the server's came, while that is being answered. */
+  originOf(id: RequestId | undefined): Outgoing | undefined;
   /** The backlog has fallen. */
   drained(): void;
   /** The connection has failed. Requests in flight fail with this error. */

@@ -68,7 +68,8 @@ export abstract class Dispatcher<C extends Call = Call> implements CallHost {
       this.handlers.set(method, handler);
       return;
     }
-    const schema = method.params && compileSchema(method.params, this.env.validator, `The params of ${method.method}`);
+    const schema =
+      method.params && compileSchema(method.params, this.env.validator, () => `The params of ${method.method}`);
     const checked: Handler<C> = (params, call) =>
       andThen(schema?.validate(params) ?? { value: params }, (verdict) => {
         if (verdict.issues) throw invalidParams(`Invalid params: ${describeIssues(verdict.issues)}`);

@@ -16,14 +16,14 @@ export type ValidatorOption = SchemaValidator | false | undefined;
 export function compileSchema(
   schema: Schema,
   validator: ValidatorOption,
-  label: string,
+  label: () => string,
   side: 'input' | 'output' = 'input',
 ): CompiledSchema {
   const blame = <T>(work: () => T): T => {
     try {
       return work();
     } catch (cause) {
-      throw new TypeError(`${label}: ${messageOf(cause)}`, { cause });
+      throw new TypeError(`${label()}: ${messageOf(cause)}`, { cause });
     }
   };
   const standard = (schema as Partial<StandardSchema> | null)?.['~standard'];
@@ -37,8 +37,7 @@ export function compileSchema(
   const json = schema as JsonSchema;
   const check = blame(() => {
     if (!isObject(json)) throw new Error('it must be a JSON Schema object or a Standard Schema');
-    const members = [json, json.properties ?? {}].flatMap((holder) => Object.values(holder));
-    if (members.some((member) => (member as Partial<StandardSchema> | null)?.['~standard'])) {
+    if (holdsStandardSchema(json) || holdsStandardSchema(json.properties)) {
       throw new Error('it holds a Standard Schema as a member. Make the whole one, as with z.object({ … })');
     }
     if (validator === false) return undefined;
@@ -54,6 +53,12 @@ export function compileSchema(
       return issues ? { issues } : { value };
     },
   };
+}
+
+function holdsStandardSchema(holder: unknown): boolean {
+  const members = holder as Record<string, Partial<StandardSchema> | null>;
+  for (const key in members) if (typeof members[key] !== 'string' && members[key]?.['~standard']) return true;
+  return false;
 }
 
 const MAX_ISSUES = 5;

@@ -34,6 +34,7 @@ const URL_ELICITATION_REQUIRED = -32042;
 /** One request to a server, as its handler sees it. */
 export class ServerCall<Context = unknown> extends Call<ServerTerms, ServerDispatcher> {
   /** @internal Made when the call first has to do with input. */ round: Round | undefined;
+  /** @internal The JSON of a tool's structured result, so that it is serialised once. */ twin: string | undefined;
   /** The request as text, since handlers and middleware may change the parsed params. */
   readonly #source: string;
 
@@ -89,6 +90,15 @@ export class ServerCall<Context = unknown> extends Call<ServerTerms, ServerDispa
     params?: Params,
     options: Omit<RequestOptions, 'onProgress'> = {},
   ): Promise<Result> {
+    return this.startRequest(method, params, options);
+  }
+
+  /** @internal Like {@link request}, but throws at once for what cannot be sent. */
+  startRequest<Result>(
+    method: string | Method<unknown, Result>,
+    params: unknown,
+    options: RequestOptions,
+  ): Promise<Result> {
     const name = this.#permit(method);
     const { revision } = this.terms;
     const { requests } = this.reply;
@@ -98,12 +108,9 @@ export class ServerCall<Context = unknown> extends Call<ServerTerms, ServerDispa
     const given = params as JsonObject | undefined;
     const fitted = this.host.methods.get(name)?.question ? this.fit({ method: name, params: given }) : given;
     const request = new Outgoing(requests, this.reply, revision, name, fitted, options);
-    this.#round.sent.add(request);
-    try {
-      return await requests.start<Result>(request, JSON.stringify(fitted));
-    } finally {
-      this.#round.sent.delete(request);
-    }
+    const round = this.#round;
+    round.sent = [...round.sent.filter((other) => !other.settled), request];
+    return requests.start<Result>(request, JSON.stringify(fitted));
   }
 
   /**

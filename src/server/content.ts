@@ -22,13 +22,20 @@ function hasStrings(block: JsonObject, first: string, second: string): boolean {
   return typeof block[first] === 'string' && typeof block[second] === 'string';
 }
 
-/** The text of a result that is one text block and nothing else. Most are, and such a one is quicker written by hand. */
-export function soleText(result: JsonObject): string | undefined {
+/**
+ * The serialised members of a result that is one text block and nothing else, or `undefined` for any other. Most are,
+ * and such a one is quicker written by hand. `twin` is the text that was made of `structuredContent`, if any was.
+ */
+export function plainResultMembers(result: JsonObject, twin: string | undefined): string | undefined {
   const { content } = result;
   if (!Array.isArray(content) || content.length !== 1 || result.toJSON !== undefined) return undefined;
   const block = content[0];
   if (block?.type !== 'text' || typeof block.text !== 'string' || block.toJSON !== undefined) return undefined;
-  for (const key in result) if (key !== 'content') return undefined;
   for (const key in block) if (key !== 'type' && key !== 'text') return undefined;
-  return block.text;
+  let structured = '';
+  for (const key in result) {
+    if (key === 'structuredContent' && block.text === twin) structured = `,"structuredContent":${twin}`;
+    else if (key !== 'content') return undefined;
+  }
+  return `"content":[{"type":"text","text":${JSON.stringify(block.text)}}]${structured}`;
 }

@@ -15,7 +15,7 @@ import { without } from '../protocol/shape.ts';
 import { failedResult, resultOfToolError } from '../protocol/tool-error.ts';
 import type { Implementation, InputRequired, ServerCapabilities } from '../protocol/types/index.ts';
 import { ServerCall } from './call.ts';
-import { soleText } from './content.ts';
+import { plainResultMembers } from './content.ts';
 import { askAndRunAgain, needAsResult, unseal } from './input.ts';
 import { carriedBy } from './round.ts';
 import { Sealer } from './sealer.ts';
@@ -121,7 +121,7 @@ export class ServerDispatcher extends Dispatcher<ServerCall> implements Offer {
     return texts[revision.id] as string;
   }
 
-  #encodeComplete({ row, terms: { revision } }: ServerCall, result: JsonObject): string {
+  #encodeComplete({ row, twin, terms: { revision } }: ServerCall, result: JsonObject): string {
     const shaped = row?.shape ? row.shape(result, revision, row.items as string) : result;
     const cacheable = row?.cacheable === true;
     const isPlain =
@@ -130,11 +130,9 @@ export class ServerDispatcher extends Dispatcher<ServerCall> implements Offer {
       (!cacheable || (shaped.ttlMs === undefined && shaped.cacheScope === undefined));
     if (!isPlain)
       return revision.handshake ? withoutDefaults(shaped, cacheable) : this.#withDefaults(shaped, cacheable);
-    const text = soleText(shaped);
-    if (text !== undefined && !cacheable) {
-      const content = `"content":[{"type":"text","text":${JSON.stringify(text)}}]}`;
-      return (revision.handshake ? '{' : this.#opening) + content;
-    }
+    // Middleware may have changed the structured result since its twin was made.
+    const members = cacheable ? undefined : plainResultMembers(shaped, this.hasMiddleware ? undefined : twin);
+    if (members !== undefined) return `${revision.handshake ? '{' : this.#opening}${members}}`;
     const json = JSON.stringify(shaped);
     if (shaped.toJSON !== undefined && !json?.startsWith('{')) throw new TypeError('A result must be a JSON object');
     return revision.handshake ? json : prependMembers(cacheable ? this.#cacheableHead : this.#head, json);

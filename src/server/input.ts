@@ -1,28 +1,23 @@
 // What becomes of a handler's need for input, in each era.
 import type { MaybePromise } from '../engine/maybe.ts';
-import { errorForPeer, INTERNAL_ERROR, RpcError } from '../jsonrpc/errors.ts';
+import { INTERNAL_ERROR, RpcError } from '../jsonrpc/errors.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
 import { messageOf, quote } from '../jsonrpc/text.ts';
-import { isMcpError, overLimit } from '../protocol/errors.ts';
-import type { InputRequest, InputRequired } from '../protocol/types/index.ts';
+import { McpError, overLimit } from '../protocol/errors.ts';
+import type { InputRequired } from '../protocol/types/index.ts';
 import type { ServerCall } from './call.ts';
 import { carriedBy, Round } from './round.ts';
 
 /** Sealing takes a while, after which the result comes round to be encoded again. */
 const sealedNeeds = /* @__PURE__ */ new WeakSet<object>();
 
-/** The questions of a need, fitted to the peer. A proxy's were never checked, so each passes the gate here. */
-function questionsOf(call: ServerCall, { inputRequests }: InputRequired): [string, InputRequest][] {
-  return Object.entries(inputRequests ?? {}).map(([key, question]) => [
-    key,
-    { ...question, params: call.fit(question) },
-  ]);
-}
-
 /** Without a handshake, the need goes to the client as a result. If it carries anything, that is sealed first. */
 export function needAsResult(call: ServerCall, need: InputRequired): MaybePromise<JsonObject> {
   if (sealedNeeds.has(need)) return need;
-  const questions = questionsOf(call, need);
+  const questions = Object.entries(need.inputRequests ?? {}).map(([key, question]) => [
+    key,
+    { ...question, params: call.fit(question) },
+  ]);
   const inputRequests = questions.length > 0 ? Object.fromEntries(questions) : undefined;
   const { requestState } = need;
   const carried = carriedBy(need);
@@ -35,6 +30,9 @@ export function needAsResult(call: ServerCall, need: InputRequired): MaybePromis
   });
 }
 
+/** A person may take long to answer. The call's own deadline bounds the wait. */
+const PATIENT = { timeout: Infinity, totalTimeout: Infinity };
+
 /** With a handshake, the engine sends the questions as requests and runs the handler again. */
 export async function askAndRunAgain(call: ServerCall, need: InputRequired): Promise<unknown> {
   const { maxInputRounds } = call.host.env.limits;
@@ -43,18 +41,21 @@ export async function askAndRunAgain(call: ServerCall, need: InputRequired): Pro
   if (++round.count > maxInputRounds) {
     throw new RpcError(INTERNAL_ERROR, overLimit('The number of input rounds', 'maxInputRounds', maxInputRounds));
   }
-  // A person may take long to answer. The call's own deadline bounds the wait.
-  const patient = { timeout: Infinity, totalTimeout: Infinity };
-  const ask = async ([key, { method, params }]: [string, InputRequest]): Promise<[string, unknown]> => {
-    try {
-      return [key, (await call.request(method, params, patient)) ?? {}];
-    } catch (error) {
-      if (!isMcpError(error) || errorForPeer(error)) throw error;
-      for (const other of round.sent) other.cancel(error);
-      throw new RpcError(INTERNAL_ERROR, `The client did not answer ${quote(key)} (${method}): ${messageOf(error)}`);
+  const asked: Promise<[string, unknown]>[] = [];
+  let answers: [string, unknown][];
+  try {
+    for (const [key, { method, params }] of Object.entries(need.inputRequests ?? {})) {
+      const unanswered = (error: unknown): never => {
+        throw new RpcError(INTERNAL_ERROR, `The client did not answer ${quote(key)} (${method}): ${messageOf(error)}`);
+      };
+      asked.push(call.startRequest(method, params, PATIENT).then((answer) => [key, answer ?? {}], unanswered));
     }
-  };
-  const answers = await Promise.all(questionsOf(call, need).map(ask));
+    answers = await Promise.all(asked);
+  } catch (error) {
+    Promise.allSettled(asked);
+    for (const other of round.sent) other.cancel(new McpError('cancelled', 'unknown', 'Another question failed'));
+    throw error;
+  }
   if (call.phase === 'over') return undefined;
   call.resume(need, Object.fromEntries(answers));
   return call.host.runRound(call);

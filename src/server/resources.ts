@@ -79,7 +79,7 @@ export class Resources {
 
   addTemplate(definition: ResourceTemplate, handler: Entry['handler'], settings: TemplateSettings = {}): Registration {
     const template = new UriTemplate(definition.uriTemplate);
-    const label = `The params of ${quote(template.template)}`;
+    const label = () => `The params of ${quote(template.template)}`;
     const schema = settings.params && compileSchema(settings.params, this.#host.env.validator, label);
     const entry = { definition, settings, handler, schema };
     const registration = this.templates.add(entry, () => this.#router.remove(template.template));

@@ -24,12 +24,12 @@ export class Round {
   /** How many rounds came before this one on this request. */
   count = 0;
   carried: Carried = { answers: {} };
-  /** Requests to the client that are still open. */
-  readonly sent = new Set<Outgoing>();
+  /** Requests to the client that may still be open. */
+  sent: Outgoing[] = [];
   readonly #call: ServerCall;
-  readonly #questions = new Map<string, InputRequest>();
+  #questions: [string, InputRequest][] = [];
   /** Only the answers that were asked for are carried on, so a client cannot fill the state with others. */
-  readonly #taken = new Map<string, unknown>();
+  #taken: [string, unknown][] = [];
 
   constructor(call: ServerCall) {
     this.#call = call;
@@ -37,8 +37,8 @@ export class Round {
 
   next(carried: Carried = { answers: {} }): void {
     this.carried = carried;
-    this.#questions.clear();
-    this.#taken.clear();
+    this.#questions = [];
+    this.#taken = [];
   }
 
   ask(key: string, question: InputRequest): JsonObject | undefined {
@@ -48,7 +48,7 @@ export class Round {
   }
 
   askForm(key: string, params: ElicitFormParams<Schema>): JsonObject | undefined {
-    const form = compileSchema(params.requestedSchema, this.#call.host.env.validator, `The form ${quote(key)}`);
+    const form = compileSchema(params.requestedSchema, this.#call.host.env.validator, () => `The form ${quote(key)}`);
     const answer = this.#answer(key, ELICIT);
     if (!answer) {
       this.#open(key, { method: ELICIT, params: { ...params, requestedSchema: { properties: {}, ...form.json() } } });
@@ -62,22 +62,22 @@ export class Round {
   }
 
   need(state: unknown): InputRequired {
-    if (this.#questions.size === 0 && state === undefined) {
+    if (this.#questions.length === 0 && state === undefined) {
       throw new TypeError('needInput() needs an open question, or state to come back with');
     }
-    const answers = { ...this.carried.answers, ...Object.fromEntries(this.#taken) };
-    const carries = state !== undefined || Object.keys(answers).length > 0;
+    const answers = [...Object.entries(this.carried.answers), ...this.#taken];
+    const carries = state !== undefined || answers.length > 0;
     return {
       resultType: 'input_required',
-      inputRequests: this.#questions.size > 0 ? Object.fromEntries(this.#questions) : undefined,
-      [CARRIED as symbol]: carries ? { answers, state } : undefined,
+      inputRequests: this.#questions.length > 0 ? Object.fromEntries(this.#questions) : undefined,
+      [CARRIED as symbol]: carries ? { answers: Object.fromEntries(answers), state } : undefined,
     };
   }
 
   #open(key: string, question: InputRequest): void {
     const refusal = gateQuestion(question, this.#call.terms);
     if (refusal) throw this.#call.refused(question.method, refusal);
-    this.#questions.set(key, question);
+    this.#questions.push([key, question]);
   }
 
   #answer(key: string, method: string): JsonObject | undefined {
@@ -89,7 +89,7 @@ export class Round {
     if (answer == null) return undefined;
     const fault = answerFault(method, answer);
     if (fault) throw malformed(key, fault);
-    this.#taken.set(key, answer);
+    this.#taken.push([key, answer]);
     return answer as JsonObject;
   }
 }

@@ -64,7 +64,7 @@ export class Tools {
     const compile = (schema: unknown, side: 'input' | 'output') =>
       schema == null
         ? undefined
-        : compileSchema(schema as Schema, this.#host.env.validator, label(`${side}Schema`), side);
+        : compileSchema(schema as Schema, this.#host.env.validator, () => label(`${side}Schema`), side);
     const input = compile(tool.inputSchema, 'input');
     const output = compile(tool.outputSchema, 'output');
     // Arguments are always an object, so a schema that is silent on that may be made to say it.
@@ -94,7 +94,7 @@ function callTool(tool: ToolEntry, params: JsonObject, call: ServerCall): MaybeP
 
 function conclude(tool: ToolEntry, value: unknown, call: ServerCall): MaybePromise<JsonObject> {
   try {
-    const result = finish(tool, value);
+    const result = finish(tool, value, call);
     return isThenable(result) ? result.then(undefined, (exception) => failure(exception, call)) : result;
   } catch (exception) {
     return failure(exception, call);
@@ -111,23 +111,29 @@ function run(tool: ToolEntry, verdict: Verdict<unknown>, call: ServerCall): unkn
   return failedResult(message, 'bad_arguments');
 }
 
-function finish(tool: ToolEntry, value: unknown): MaybePromise<JsonObject> {
+function finish(tool: ToolEntry, value: unknown, call: ServerCall): MaybePromise<JsonObject> {
   const result = typeof value === 'string' ? { content: [{ type: 'text', text: value }] } : (value ?? { content: [] });
   if (!isObject(result)) throw misreturned(tool, 'neither a string nor an object');
   if (result.resultType === 'input_required') return result;
-  if (tool.output === undefined || result.isError === true) return withContent(tool, result);
+  if (tool.output === undefined || result.isError === true) return withContent(tool, result, call);
   if (result.structuredContent === undefined) throw misreturned(tool, 'no structuredContent for its outputSchema');
   const verdict = tool.output.validate(result.structuredContent);
-  return isThenable(verdict) ? verdict.then((later) => conform(tool, result, later)) : conform(tool, result, verdict);
+  return isThenable(verdict)
+    ? verdict.then((later) => conform(tool, result, later, call))
+    : conform(tool, result, verdict, call);
 }
 
-function conform(tool: ToolEntry, result: JsonObject, verdict: Verdict<unknown>): JsonObject {
+function conform(tool: ToolEntry, result: JsonObject, verdict: Verdict<unknown>, call: ServerCall): JsonObject {
   if (verdict.issues) throw misreturned(tool, `what breaks its outputSchema: ${describeIssues(verdict.issues)}`);
   const { value: structuredContent } = verdict;
-  return withContent(tool, structuredContent === result.structuredContent ? result : { ...result, structuredContent });
+  return withContent(
+    tool,
+    structuredContent === result.structuredContent ? result : { ...result, structuredContent },
+    call,
+  );
 }
 
-function withContent(tool: ToolEntry, result: JsonObject): JsonObject {
+function withContent(tool: ToolEntry, result: JsonObject, call: ServerCall): JsonObject {
   const { content, structuredContent } = result;
   if (Array.isArray(content)) {
     for (const block of content) checkBlock(block);
@@ -135,7 +141,8 @@ function withContent(tool: ToolEntry, result: JsonObject): JsonObject {
   } else if (content != null || structuredContent === undefined) {
     throw misreturned(tool, 'an object with neither a content array nor structuredContent');
   }
-  return merge(result, { content: [{ type: 'text', text: JSON.stringify(structuredContent) }] });
+  call.twin = JSON.stringify(structuredContent);
+  return merge(result, { content: [{ type: 'text', text: call.twin }] });
 }
 
 function misreturned(tool: ToolEntry, what: string): TypeError {

@@ -6,6 +6,7 @@ import type { Outgoing } from '../../engine/outgoing.ts';
 import { decode } from '../../jsonrpc/codec.ts';
 import { INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND } from '../../jsonrpc/errors.ts';
 import { merge } from '../../jsonrpc/merge.ts';
+import type { RequestId } from '../../jsonrpc/messages.ts';
 import { HEADER_MISMATCH, McpError, MISSING_CAPABILITY, UNSUPPORTED_REVISION } from '../../protocol/errors.ts';
 import { CANCELLED, INITIALIZED } from '../../protocol/methods.ts';
 import type { Revision } from '../../protocol/revisions.ts';
@@ -202,7 +203,9 @@ export class HttpChannel implements Channel {
 
   /** POSTs a message whose response holds nothing: a notification, an answer, or any message the old way. */
   #deliver(text: string, request: Outgoing | undefined): void {
-    const method = request?.method ?? (decode(text) as { method?: string }).method;
+    const { method, id } = request ?? (decode(text) as { method?: string; id?: RequestId });
+    // Looked up now, while the question is still on the books.
+    const waiting = method === undefined ? this.receiver.originOf(id) : undefined;
     const mirrors = method !== undefined && this.#revision?.handshake === false;
     const headers = mirrors ? { ...this.#postHeaders, [METHOD_HEADER]: method } : this.#postHeaders;
     const post = (listener: TripListener) =>
@@ -218,7 +221,9 @@ export class HttpChannel implements Channel {
         // What went wrong with these two will show in the next call, or no longer matters.
         else if (method !== CANCELLED && method !== INITIALIZED) {
           if (error.status === 404) this.sessionLost();
-          this.receiver.env.report(error, { method });
+          if (!waiting) this.receiver.env.report(error, { method });
+          const message = `The answer to a question could not be delivered: ${error.message}`;
+          waiting?.cancel(new McpError('connection', 'unknown', message, { status: error.status, cause: error }));
         }
       });
     this.#deliveries.add(delivery);
