@@ -14,7 +14,7 @@ import type {
   RequestMessage,
 } from '../jsonrpc/messages.ts';
 import { printable } from '../jsonrpc/text.ts';
-import { isMcpError, limitError, type McpError } from '../protocol/errors.ts';
+import { isMcpError, limitError, McpError } from '../protocol/errors.ts';
 import type { Terms } from '../protocol/gate.ts';
 import { META_CLIENT_CAPABILITIES, META_CLIENT_INFO, META_LOG_LEVEL, META_REVISION, metaOf } from '../protocol/meta.ts';
 import { LIST_ROOTS, LISTEN } from '../protocol/methods.ts';
@@ -153,6 +153,12 @@ export class Connection extends Link implements Receiver {
     if (this.calls.size === 0) return;
     for (const call of this.calls.values())
       if ((call as ClientCall).origin === request) call.host.abort(call, error, false);
+  }
+
+  override hold(call: ClientCall): void {
+    super.hold(call);
+    // Its callback may have cancelled the request that it came with.
+    if (call.origin?.settled) call.host.abort(call, new McpError('cancelled', 'unknown', 'The call is over'), false);
   }
 
   override release(call: ClientCall): void {

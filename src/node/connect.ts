@@ -3,7 +3,7 @@ import type { Transport } from '../client/transport.ts';
 import type { HttpTarget } from '../http/client/target.ts';
 import type { Client } from '../index.ts';
 import type { Implementation } from '../protocol/types/index.ts';
-import type { StdioTarget } from './stdio-transport.ts';
+import type { ServerProcess, StdioTarget } from './stdio-transport.ts';
 import type { StreamTarget } from './stream-transport.ts';
 
 /** Where a server is: a command to run, a URL, or a stream. */
@@ -30,6 +30,21 @@ export async function transportTo(target: Target): Promise<Transport> {
 export async function connect(target: Target, info: Implementation, options?: ClientOptions): Promise<Client> {
   const { Client } = await import('../index.ts');
   return new Client(info, options).connect(await transportTo(target));
+}
+
+/**
+ * Starts a server as `connect` would, for a program that reads and writes its pipes itself.
+ * It resolves once the process runs, and rejects with Node's own error if it cannot be started.
+ */
+export async function spawnServer(target: StdioTarget): Promise<ServerProcess> {
+  const started = (await import('./stdio-transport.ts')).startServer(target);
+  await new Promise((resolve, reject) => started.child.once('spawn', resolve).on('error', reject));
+  return started;
+}
+
+/** Makes a reader of server-sent events: feed it text, and it calls back with each MCP message. */
+export async function eventReader(onMessage: (text: string) => void): Promise<(chunk: string) => void> {
+  return (await import('../http/client/trip.ts')).messageParser(onMessage);
 }
 
 /** A `fetch` for URLs that honours `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, as connections do. */

@@ -1,11 +1,12 @@
 // mcp-keel/node: stdio, byte streams and HTTP on Node, for both roles.
+export { mirroredHeaders } from '../http/client/mirror.ts';
 export type { HttpTarget } from '../http/client/target.ts';
 export { memorySessions } from '../http/server/memory-sessions.ts';
 export { memoryStreams } from '../http/server/memory-streams.ts';
 export type { HttpLimits, HttpOptions } from '../http/server/options.ts';
-export { connect, proxyFetch, type Target, transportTo } from './connect.ts';
+export { connect, eventReader, proxyFetch, spawnServer, type Target, transportTo } from './connect.ts';
 export { createNodeHandler, type NodeHandler } from './node-handler.ts';
 export { type HttpServing, type ServeHttpOptions, serveHttp } from './serve-http.ts';
 export { type Serving, type StreamOptions, type Streams, serveStdio, serveStream } from './serve-stream.ts';
-export type { StdioTarget } from './stdio-transport.ts';
+export type { ServerProcess, StdioTarget } from './stdio-transport.ts';
 export type { StreamTarget } from './stream-transport.ts';

@@ -33,12 +33,24 @@ export function stdioTransport(target: StdioTarget): Transport {
   return { reopens: true, open: (receiver) => openChild(target, receiver) };
 }
 
-function openChild({ command, args = [], env, cwd, onStderr }: StdioTarget, receiver: Receiver): Channel {
-  const { limits } = receiver.env;
+/** A server's process, whose pipes are the caller's to use. */
+export interface ServerProcess {
+  readonly child: ChildProcessWithoutNullStreams;
+  /** Ends it and all that it started: with SIGTERM, and then SIGKILL. They also end when this process does. */
+  endTree(): Promise<void>;
+}
+
+export function startServer({ command, args = [], env, cwd }: StdioTarget): ServerProcess {
   const inherited = Object.fromEntries(INHERITED.split(' ').map((name) => [name, process.env[name]]));
   const options = { cwd, env: { ...inherited, ...env }, detached: HAS_GROUPS, windowsHide: true };
   const child = spawn(command, args, options) as ChildProcessWithoutNullStreams;
-  const endTree = superviseTree(child);
+  return { child, endTree: superviseTree(child) };
+}
+
+function openChild(target: StdioTarget, receiver: Receiver): Channel {
+  const { command, cwd, onStderr } = target;
+  const { limits } = receiver.env;
+  const { child, endTree } = startServer(target);
   const lines = new LineStream(child.stdin);
   const closed = new Promise((resolve) => child.once('close', resolve));
   const exited = new Promise((resolve) => child.once('exit', resolve).once('error', resolve));

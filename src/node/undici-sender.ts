@@ -14,7 +14,7 @@ function fetchThrough(dispatcher: () => Dispatcher): typeof fetch {
 
 /** A `fetch` that honours `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. */
 export const fetchViaProxy: typeof fetch = /* @__PURE__ */ fetchThrough(() => {
-  sharedAgent ??= new EnvHttpProxyAgent();
+  sharedAgent ??= new EnvHttpProxyAgent(NO_TIMEOUTS);
   return sharedAgent;
 });
 

@@ -4,8 +4,8 @@ import type { Limits } from '../engine/limits.ts';
 import type { MaybePromise } from '../engine/maybe.ts';
 import type { InvalidMessage, JsonObject } from '../jsonrpc/messages.ts';
 import type { McpError } from '../protocol/errors.ts';
-import { LISTEN, type ListName, METHODS, type Method } from '../protocol/methods.ts';
-import type { Infer, Schema } from '../protocol/schema.ts';
+import { LISTEN, LISTS, type ListName, METHODS, type Method } from '../protocol/methods.ts';
+import type { Infer, JsonSchema, Schema } from '../protocol/schema.ts';
 import type {
   Implementation,
   InputRequired,
@@ -38,6 +38,8 @@ export interface ServerOptions extends EngineOptions, ListOptions {
   capabilities?: ServerCapabilities;
   /** Secrets for sealed state, shared by all replicas. The first seals; each opens. The default is a random one. */
   stateKeys?: readonly string[];
+  /** For a server that handles `tools/call` itself: a tool's input schema, so that `Mcp-Param-*` headers are checked. */
+  inputSchemaOf?(name: string, call: ServerCall): JsonSchema | undefined;
 }
 
 /** One end of a connection over a channel of your own. */
@@ -81,7 +83,7 @@ export class Server<Context = unknown> {
     const host = new ServerDispatcher(new Environment(options), info);
     const resources = new Resources(host, options);
     this.dispatcher = host;
-    this.tools = new Tools(host, options);
+    this.tools = new Tools(host, options, options.inputSchemaOf);
     this.#prompts = new Prompts(host, options);
     this.#resources = resources;
     this.#filterFields = serveSubscriptions(host);
@@ -163,7 +165,9 @@ export class Server<Context = unknown> {
   declare(added: ServerCapabilities | Method<unknown, unknown>): void {
     if (typeof added.method !== 'string') {
       this.dispatcher.declare(added as ServerCapabilities);
-      for (const name in added) this.dispatcher.declare({ [name]: FEATURE_CAPABILITIES[name] });
+      for (const name of LISTS) {
+        if (this.capabilities[name]) this.dispatcher.declare({ [name]: FEATURE_CAPABILITIES[name] });
+      }
       return;
     }
     this.dispatcher.methods.set(added.method, added as Method);

@@ -6,7 +6,7 @@ import { quote } from '../jsonrpc/text.ts';
 import { type CompiledSchema, compileSchema, describeIssues } from '../protocol/compile.ts';
 import { CALL_TOOL } from '../protocol/methods.ts';
 import { type ParamHeader, paramHeaders } from '../protocol/param-headers.ts';
-import type { InferInput, Schema, Verdict } from '../protocol/schema.ts';
+import type { InferInput, JsonSchema, Schema, Verdict } from '../protocol/schema.ts';
 import { failedResult, resultOfToolError } from '../protocol/tool-error.ts';
 import type { ContentBlock, Described, InputRequired, Open, ToolAnnotations } from '../protocol/types/index.ts';
 import type { ServerCall } from './call.ts';
@@ -34,6 +34,8 @@ export type ToolReturn<Output = undefined> =
         string | void | (Open & { isError?: boolean } & (Content | Structured<unknown>))
       : Open & { isError?: boolean } & Structured<InferInput<Output>>);
 
+type SchemaFinder = (name: string, call: ServerCall) => JsonSchema | undefined;
+
 interface ToolEntry extends Entry {
   readonly input: CompiledSchema | undefined;
   readonly output: CompiledSchema | undefined;
@@ -44,8 +46,11 @@ interface ToolEntry extends Entry {
 export class Tools {
   readonly catalog: Catalog<ToolEntry>;
   readonly #host: ServerDispatcher;
+  readonly #inputSchemaOf: SchemaFinder | undefined;
+  readonly #foundHeaders = new WeakMap<JsonSchema, readonly ParamHeader[]>();
 
-  constructor(host: ServerDispatcher, options: ListOptions) {
+  constructor(host: ServerDispatcher, options: ListOptions, inputSchemaOf: SchemaFinder | undefined) {
+    this.#inputSchemaOf = inputSchemaOf;
     this.#host = host;
     this.catalog = new Catalog(host, options, 'tools/list', CALL_TOOL);
     host.defaults.set(CALL_TOOL, (params, call) =>
@@ -56,7 +61,18 @@ export class Tools {
 
   /** The arguments that a tool has mirrored in headers. To say so of a hidden tool would give it away. */
   headersOf(name: string, call: ServerCall): readonly ParamHeader[] {
-    return this.catalog.get(name)?.headers.length ? (this.catalog.find(name, call)?.headers ?? []) : [];
+    const tool = this.catalog.get(name);
+    if (tool) return tool.headers.length === 0 || this.catalog.find(name, call) ? tool.headers : [];
+    const schema = this.#inputSchemaOf?.(name, call);
+    if (schema && !this.#foundHeaders.has(schema)) {
+      try {
+        this.#foundHeaders.set(schema, paramHeaders(schema));
+      } catch {
+        // No client sends headers for annotations that are forbidden.
+        this.#foundHeaders.set(schema, []);
+      }
+    }
+    return (schema && this.#foundHeaders.get(schema)) ?? [];
   }
 
   add(tool: ToolDefinition<unknown, unknown>, handler: Entry['handler'], settings: Settings = {}): Registration {

@@ -8,18 +8,13 @@ import { INITIALIZE } from '../../protocol/methods.ts';
 import type { HttpChannel } from './channel.ts';
 import { statusFailure } from './failures.ts';
 import type { HeaderReader } from './sender.ts';
-import type { Trip, TripListener } from './trip.ts';
+import { isMessage, type Trip, type TripListener } from './trip.ts';
 
 /** How often in a row resuming may fail before the call is given up. */
 const MAX_RESUMPTIONS = 5;
 const LONGEST_POLL_MS = 2000;
 /** How long a stream may stay open after its answer. Waiting for its end lets the socket be used again. */
 const LINGER_MS = 1000;
-
-/** Whether an event holds a message. */
-export function isMessage({ event = 'message', data }: EventSourceMessage): boolean {
-  return event === 'message' && data !== '';
-}
 
 /** Whether an event's id can be sent back in a header. */
 export function isUsableId(id: string | undefined): id is string {

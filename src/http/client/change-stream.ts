@@ -2,11 +2,11 @@ import type { EventSourceMessage } from 'eventsource-parser';
 import { backOff } from '../../client/connector.ts';
 import { noop } from '../../engine/maybe.ts';
 import { McpError } from '../../protocol/errors.ts';
-import { isMessage, isUsableId } from './call-trip.ts';
+import { isUsableId } from './call-trip.ts';
 import type { HttpChannel } from './channel.ts';
 import { statusFailure } from './failures.ts';
 import type { HeaderReader } from './sender.ts';
-import type { TripListener } from './trip.ts';
+import { isMessage, type TripListener } from './trip.ts';
 
 /** Some servers send no head before their first event, so nothing waits longer than this for one. */
 const HEAD_WAIT = 500;

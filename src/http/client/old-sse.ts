@@ -3,9 +3,8 @@ import { connectionError } from '../../engine/link.ts';
 import { noop } from '../../engine/maybe.ts';
 import type { Outgoing } from '../../engine/outgoing.ts';
 import type { McpError } from '../../protocol/errors.ts';
-import { isMessage } from './call-trip.ts';
 import type { HttpChannel } from './channel.ts';
-import type { TripListener } from './trip.ts';
+import { isMessage, type TripListener } from './trip.ts';
 
 /** The HTTP+SSE transport that came before Streamable HTTP: one GET stream brings everything, and names where to POST. */
 export class OldSse implements TripListener {

@@ -6,9 +6,10 @@ import { CALL_TOOL, type Method } from '../../protocol/methods.ts';
 import { type ParamHeader, paramHeaders } from '../../protocol/param-headers.ts';
 import type { Revision } from '../../protocol/revisions.ts';
 import type { Tool } from '../../protocol/types/index.ts';
-import { encodeHeaderValue, METHOD_HEADER, mirroredArgument, NAME_HEADER, REVISION_HEADER } from '../headers.ts';
+import { METHOD_HEADER, REVISION_HEADER } from '../headers.ts';
 import type { Authorizer } from './authorizer.ts';
 import { HttpChannel } from './channel.ts';
+import { addMirrored } from './mirror.ts';
 import type { HttpSender } from './sender.ts';
 import { checkedHeaders, type HttpTarget, parseServerUrl } from './target.ts';
 
@@ -72,11 +73,6 @@ export class HttpTransport implements Transport {
     const all: Record<string, string> = merge(headers, { [REVISION_HEADER]: revision.id, [METHOD_HEADER]: method });
     const field = methods.get(method)?.subject;
     const subject = field === undefined ? undefined : params?.[field];
-    if (typeof subject === 'string') all[NAME_HEADER] = encodeHeaderValue(subject);
-    for (const { name, path } of (method === CALL_TOOL && this.#mirroring.get(subject)) || []) {
-      const value = mirroredArgument(params?.arguments, path);
-      if (value !== undefined) all[name] = encodeHeaderValue(`${value}`);
-    }
-    return all;
+    return addMirrored(all, subject, params?.arguments, (method === CALL_TOOL && this.#mirroring.get(subject)) || []);
   }
 }

@@ -235,3 +235,12 @@ export class Trip implements ResponseSink {
     this.#listener.failed(error);
   }
 }
+
+/** Whether an event holds a message. */
+export function isMessage({ event = 'message', data }: EventSourceMessage): boolean {
+  return event === 'message' && data !== '';
+}
+
+export function messageParser(onMessage: (text: string) => void): (chunk: string) => void {
+  return createParser({ onEvent: (event) => isMessage(event) && onMessage(event.data) }).feed;
+}

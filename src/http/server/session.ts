@@ -15,6 +15,8 @@ import type { Site } from './site.ts';
 
 const LEVEL_FIELD = 'level';
 const TERMS_FIELD = 'terms';
+/** Marks a session that was a stranger when it first stored something here. */
+const STRANGER_FIELD = 'stranger';
 const WATCH_FIELD = 'watch:';
 const NO_FIELDS: SessionFields = /* @__PURE__ */ new Map();
 /** Longer terms would crowd the headers that proxies allow, so they go to the store. */
@@ -66,16 +68,22 @@ export class HttpSession implements Session {
   }
 
   setLogLevel(level: LogLevel): MaybePromise<void> {
-    return this.#site.sessions.set(this.key, this.stamp, LEVEL_FIELD, level);
+    return this.#set(LEVEL_FIELD, level);
   }
 
   watch(uri: string, watched: boolean): MaybePromise<void> {
-    const { sessions, peers, env } = this.#site;
+    const { peers, env } = this.#site;
     const { maxWatchedResources } = env.limits;
     const mayBeFull = watched && this.fields.size >= maxWatchedResources && !this.fields.has(WATCH_FIELD + uri);
     if (mayBeFull && watchedUris(this.fields).length >= maxWatchedResources) throw tooManyWatched(maxWatchedResources);
-    const stored = sessions.set(this.key, this.stamp, WATCH_FIELD + uri, watched ? '' : undefined);
+    const stored = this.#set(WATCH_FIELD + uri, watched ? '' : undefined);
     return andThen(stored, () => peers.tell(this.key, ['watch', uri, watched]));
+  }
+
+  #set(field: string, value: string | undefined): MaybePromise<void> {
+    const { sessions } = this.#site;
+    const marked = this.isStranger ? sessions.set(this.key, this.stamp, STRANGER_FIELD, '') : undefined;
+    return andThen(marked, () => sessions.set(this.key, this.stamp, field, value));
   }
 }
 
@@ -127,8 +135,8 @@ export function joinSession(
     const session = new HttpSession(site, exchange);
     session.key = ticket.key;
     session.stamp = ticket.stamp;
-    session.isStranger = state === 'unknown';
     if (typeof state !== 'string') session.fields = state;
+    session.isStranger = state === 'unknown' || session.fields.has(STRANGER_FIELD);
     const terms = ticket.terms.length > 1 ? ticket.terms : JSON.parse(session.fields.get(TERMS_FIELD) ?? 'null');
     if (state === 'ended' || !terms) refuseLostSession(exchange, id);
     else next(makeTerms(site.host, revision, terms[1], terms[2], origin, session), session);
