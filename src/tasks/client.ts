@@ -11,7 +11,7 @@ import {
 } from '../core.ts';
 import { positiveNumbers } from './limits.ts';
 import { methods, TASKS_EXTENSION, type Task } from './protocol.ts';
-import { checkedTask, resultOf, Wait, type WaitOptions } from './wait.ts';
+import { checkedTask, isOutOfReach, resultOf, Wait, type WaitOptions } from './wait.ts';
 
 /** How a client follows tasks. */
 export interface FollowTasksOptions {
@@ -70,8 +70,8 @@ export function followTasks(client: Client, { maxPushed = 4, ...chosen }: Follow
     const { taskId } = task;
     try {
       const ended = await waitFor(taskId, options, task).catch((error) => {
-        // As with any call, the work stops when its caller gives up. After a lost connection it can be picked up.
-        if (!isMcpError(error) || error.kind !== 'connection') {
+        // As with any call, the work stops when its caller gives up. If only the server is out of reach, it goes on.
+        if (!isOutOfReach(error)) {
           const { headers, capabilities } = options;
           tasks.cancel(taskId, { headers, capabilities }).catch(() => undefined);
         }

@@ -55,7 +55,7 @@ export function memoryTasks(chosen: MemoryTaskLimits = {}): TaskStore {
     entries.delete(taskId);
   }
 
-  /** Expired tasks go when the store is next written to, so that it needs no timer. */
+  /** Expired tasks go when the store is next used, so that it needs no timer. */
   function sweep(): void {
     const now = Date.now();
     if (Math.abs(now - sweptAt) < SWEEP_INTERVAL) return;
@@ -92,6 +92,7 @@ export function memoryTasks(chosen: MemoryTaskLimits = {}): TaskStore {
       return true;
     },
     get(taskId) {
+      sweep();
       const entry = entries.get(taskId);
       return entry && entry.expiresAt > Date.now() ? JSON.parse(entry.text) : undefined;
     },

@@ -39,7 +39,7 @@ export interface TaskService {
 
 /** A task that ends at its last moment can still be fetched for this long, or for its `ttlMs` if that is less. */
 const AFTERLIFE = 60_000;
-const TASK_ID = /^[0-9a-f]{32}$/;
+const TASK_ID = /^[0-9a-f-]{36}$/;
 
 const defaultStores = /* @__PURE__ */ new WeakMap<object, TaskStore>();
 
@@ -184,8 +184,7 @@ class Service {
     const { ttlMs, pollIntervalMs } = this.#limits;
     const now = Date.now();
     const createdAt = new Date(now).toISOString();
-    const random = crypto.getRandomValues(new Uint8Array(16));
-    const taskId = Array.from(random, (byte) => byte.toString(16).padStart(2, '0')).join('');
+    const taskId = crypto.randomUUID();
     return {
       version: 1,
       owner: caller?.id,

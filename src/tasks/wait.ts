@@ -21,6 +21,7 @@ const DEFAULT_POLL_INTERVAL = 1000;
 /** However short an interval a server asks for. */
 const SHORTEST_POLL_INTERVAL = 10;
 const RETRY_INTERVAL = 500;
+const LONGEST_NAP = 1000;
 
 /** Throws unless a result has the fields that every task has. */
 export function checkedTask(value: JsonObject, method: string): Task {
@@ -125,7 +126,7 @@ export class Wait {
     if (!(updated < this.#lastUpdate) || hasEnded(task)) this.#tell(task);
     if (updated > this.#lastUpdate) this.#lastUpdate = updated;
     if (typeof task.pollIntervalMs === 'number') {
-      this.#pollInterval = Math.min(Math.max(task.pollIntervalMs, SHORTEST_POLL_INTERVAL), LONGEST_DELAY);
+      this.#pollInterval = Math.max(task.pollIntervalMs, SHORTEST_POLL_INTERVAL);
     }
     if (hasEnded(task)) {
       this.#over.abort();
@@ -167,19 +168,25 @@ export class Wait {
     }
   }
 
-  /** Never resolves once the wait is over. */
-  #sleep(ms: number): Promise<void> {
-    const { signal } = this.#over;
-    return new Promise((resolve) => {
-      if (signal.aborted) return;
-      const stop = (): void => clearTimeout(timer);
-      const timer = setTimeout(() => {
-        signal.removeEventListener('abort', stop);
-        resolve();
-      }, ms);
-      signal.addEventListener('abort', stop);
-    });
+  /** Ends early if the client is closed, so that the next request says so. Never ends once the wait is over. */
+  async #sleep(ms: number): Promise<void> {
+    for (let left = ms; left > 0; left -= LONGEST_NAP) {
+      await nap(Math.min(left, LONGEST_NAP), this.#over.signal);
+      if (this.#client.finished) return;
+    }
   }
+}
+
+function nap(ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal.aborted) return;
+    const stop = (): void => clearTimeout(timer);
+    const timer = setTimeout(() => {
+      signal.removeEventListener('abort', stop);
+      resolve();
+    }, ms);
+    signal.addEventListener('abort', stop);
+  });
 }
 
 /** The result of a task that has ended. Throws what an ordinary call would have thrown. */
@@ -195,4 +202,9 @@ export function resultOf({ status, statusMessage, result, error }: Task): JsonOb
 
 function isPassing(error: unknown): boolean {
   return isMcpError(error) && (error.kind === 'connection' || error.retryable === true || (error.status ?? 0) >= 500);
+}
+
+/** Whether a wait has failed for want of the server, rather than because its caller or the task ended it. */
+export function isOutOfReach(error: unknown): boolean {
+  return isPassing(error) || (isMcpError(error) && (error.kind === 'auth' || error.option === 'requestTimeout'));
 }
