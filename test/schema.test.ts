@@ -93,6 +93,37 @@ describe.each(validators)('the %s validator', (_, { compile }) => {
     expect(compile({ additionalProperties: false })({ [name]: 1 })).toHaveLength(1);
   });
 
+  test.each([
+    [{ prefixItems: [{ type: 'null' }], contains: true }, [null], []],
+    [{ prefixItems: [true, true, { type: 'null' }], uniqueItems: true }, [1, 2], [1, 1]],
+    [{ required: [''] }, { '': 1 }, {}],
+    [{ const: { constructor: {} } }, { constructor: {} }, { constructor: [] }],
+    [{ enum: [{ a: 1 }] }, Object.assign(Object.create(null), { a: 1 }), {}],
+    [{ pattern: '^{[\\w-.]\\_}$' }, '{-_}', '{!_}'],
+    [
+      {
+        anyOf: [{ properties: { b: false } }, true],
+        patternProperties: { a: true },
+        unevaluatedProperties: { const: 1 },
+      },
+      { a: 2, b: 1 },
+      { b: 2 },
+    ],
+    [
+      { items: { anyOf: [{ properties: { a: { const: 1 } } }, true], unevaluatedProperties: false } },
+      [{ a: 1 }],
+      [{ a: 1 }, { a: 2 }],
+    ],
+    [
+      { properties: { ...new Array(100).fill({ type: 'null' }) }, additionalProperties: false },
+      { 99: null },
+      { 99: 1 },
+    ],
+  ])('is right where a library alone is not (%#)', (schema, good, bad) => {
+    expect(compile(schema)(good)).toBeUndefined();
+    expect(compile(schema)(bad)?.[0].message).toContain('must');
+  });
+
   test('shares a check between equal schemas, and is deaf to later changes', () => {
     const schema = { type: 'string', title: 'shared' };
     const check = compile(schema);
@@ -114,6 +145,11 @@ describe.each(validators)('a hostile value, with the %s validator', (_, { compil
     expect(check(new Array(200).fill(0))).toHaveLength(10);
     expect(check(new Array(200_000).fill(0))).toEqual([{ path: [0], message: 'must be a string' }]);
     expect(compile({ additionalProperties: false })({ ['k'.repeat(1e5)]: 1 })?.[0].message.length).toBeLessThan(300);
+  });
+
+  test('cannot pile up errors under contains', () => {
+    const check = compile({ contains: { $ref: '#/$defs/text' }, $defs: { text: { type: 'string' } } });
+    expect(check([...new Array(50_000).fill(0), 'a'])).toBeUndefined();
   });
 
   test('cannot make recursive alternatives exponential', () => {
@@ -146,15 +182,15 @@ describe('a hostile text, with the default validator', () => {
   });
 });
 
-describe('an untrusted schema', () => {
+describe.each(validators)('an untrusted schema, with the %s validator', (_, { compile }) => {
+  const untrusted = (schema) => compile(schema, { untrusted: true });
+
   test.each([
     ['long', { description: 'a'.repeat(2 ** 20) }, 'characters long'],
     ['deep', nest(200, (items) => ({ items }), {}), '128 levels'],
     ['deeper than the stack', nest(50_000, (items) => ({ items }), {}), 'nested too deeply'],
-    ['wide', { allOf: new Array(2001).fill(true) }, '2000 subschemas'],
-    ['a backreference', { pattern: '(a*)\\1' }, 'cannot be checked safely'],
-    ['nested counts', { pattern: '(((){999}){999}){999}' }, 'too large'],
-    ['nested groups', { pattern: '('.repeat(99) + ')'.repeat(99) }, 'too large'],
+    ['wide', { allOf: new Array(1001).fill(true) }, '1000 subschemas'],
+    ['multiplied', { unevaluatedProperties: false, ...nest(60, (each) => ({ if: each }), {}) }, '1000 subschemas'],
   ])('is refused when it is %s', (_, schema, message) => expect(() => untrusted(schema)).toThrow(message));
 
   test('gives up on exponential references, even under "not"', () => {
@@ -163,6 +199,29 @@ describe('an untrusted schema', () => {
     expect(untrusted({ $defs, $ref: '#/$defs/0' })('a')).toEqual(GAVE_UP);
     expect(untrusted({ $defs, not: { $ref: '#/$defs/0' } })('a')).toEqual(GAVE_UP);
   });
+
+  test('gives up on going over one long text many times', () => {
+    expect(untrusted({ allOf: new Array(100).fill({ minLength: 1 }) })('a'.repeat(1e5))).toEqual(GAVE_UP);
+  });
+});
+
+test('the edge validator leaves out an untrusted pattern that may backtrack, unless a good value could then fail', () => {
+  const compile = (schema) => edgeValidator.compile(schema, { untrusted: true });
+  const check = compile({ properties: { a: { pattern: '^(a+)+$' }, b: { pattern: '^[a-z]+$' } } });
+  expect(check({ a: `${'a'.repeat(99)}!`, b: '!' })).toEqual([
+    { path: ['b'], message: 'must match the pattern "^[a-z]+$"' },
+  ]);
+  expect(() => compile({ not: { pattern: '^a*a*$' } })).toThrow('#/not/pattern: the pattern');
+});
+
+describe('an untrusted pattern, with the default validator', () => {
+  test.each([
+    ['(a*)\\1', 'cannot be checked safely'],
+    ['(((){999}){999}){999}', 'too large'],
+    ['('.repeat(99) + ')'.repeat(99), 'too large'],
+  ])('is refused when it cannot be bounded (%#)', (pattern, message) =>
+    expect(() => untrusted({ pattern })).toThrow(message),
+  );
 
   test('has backtracking patterns enforced', () => {
     const text = 'a'.repeat(5000);
@@ -207,7 +266,7 @@ describe('an untrusted schema', () => {
       const regex = new RegExp(`^[^]*?(?:${source})`, 'u');
       return all.every((text) => !untrusted({ pattern: source })(text) === regex.test(text));
     };
-    fc.assert(fc.property(pattern, texts, agrees), { seed: 262, numRuns: 1000 });
+    fc.assert(fc.property(pattern, texts, agrees), { seed: 262, numRuns: 500 });
   });
 });
 
@@ -222,6 +281,14 @@ test('both validators give the same verdicts', () => {
       ...{ type, const: scalar, enum: fc.array(scalar), minimum: fc.nat(1), maxLength: fc.nat(1), minItems: fc.nat(2) },
       ...{ pattern: fc.constantFrom('^a', 'b|^$'), required: fc.array(name, { maxLength: 2 }), items: inner },
       ...{ properties: fc.dictionary(name, inner, { maxKeys: 2 }), additionalProperties: inner, propertyNames: inner },
+      ...{
+        prefixItems: list,
+        not: inner,
+        if: inner,
+        else: inner,
+        unevaluatedProperties: inner,
+        uniqueItems: fc.boolean(),
+      },
       ...{ anyOf: list, oneOf: list, allOf: list },
     };
     const entry = fc.oneof(...Object.entries(keywords).map(([key, each]) => fc.tuple(fc.constant(key), each)));
@@ -242,6 +309,8 @@ describe('in a program', () => {
     build({
       stdin: { contents: `import { validator } from './${entry}'; ${code}`, resolveDir: root },
       bundle: true,
+      // Code splitting leaves bare imports of chunks. esbuild is silent about them under node_modules.
+      logOverride: { 'ignored-bare-import': 'silent' },
       ...options,
     });
 

@@ -4,10 +4,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
+import { expandUriTemplate, UriTemplate } from 'mcp-keel';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { expandUriTemplate } from '../src/protocol/uri-expand.ts';
 import { UriRouter } from '../src/protocol/uri-router.ts';
-import { UriTemplate } from '../src/protocol/uri-template.ts';
 
 const match = (template, uri) => new UriTemplate(template).match(uri);
 const seeded = { seed: 6570, numRuns: 500 };

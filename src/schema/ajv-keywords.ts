@@ -1,4 +1,4 @@
-import type { Ajv2020, KeywordCxt } from 'ajv/dist/2020.js';
+import type { Ajv2020, CodeKeywordDefinition, KeywordCxt } from 'ajv/dist/2020.js';
 import { canonical, findRepeat } from './json.ts';
 import type { loadAjv } from './libraries.cjs';
 import { breadth, type Meter } from './meter.ts';
@@ -9,6 +9,8 @@ export const STEPS = 'steps';
 export const MEMBERS = 'members';
 /** Our keyword that goes with `unevaluatedItems`. */
 export const COUNT_ITEMS = 'countItems';
+/** Our keyword that goes with `patternProperties`. */
+export const COUNT_PROPERTIES = 'countProperties';
 
 /** The keywords that go over the characters, items or keys of a value. */
 const BROAD = /^(m..(Length|Properties)|(add|unev|pattern).*Properties|propertyNames|items|unevaluatedItems|contains)$/;
@@ -34,6 +36,29 @@ export function addKeywords(ajv: Ajv2020, { _, Name }: ReturnType<typeof loadAjv
     code({ gen, it }) {
       if (it.items instanceof Name)
         it.items = gen.const('items', _`${it.items} === true ? Infinity : ${it.items} || 0`);
+    },
+  });
+  // Likewise, it would note the properties that match a pattern in `undefined`.
+  ajv.addKeyword({
+    keyword: COUNT_PROPERTIES,
+    type: 'object',
+    before: 'patternProperties',
+    code({ gen, it }) {
+      if (it.props instanceof Name) gen.assign(it.props, _`${it.props} || Object.create(null)`);
+    },
+  });
+  // Ajv keeps an error for each item that does not match, and copies them all at each reference.
+  const contains = ajv.getKeyword('contains') as CodeKeywordDefinition;
+  ajv.removeKeyword('contains').addKeyword({
+    ...contains,
+    code(cxt) {
+      const subschema = cxt.subschema.bind(cxt);
+      cxt.subschema = (...args) => {
+        const result = subschema(...args);
+        cxt.reset();
+        return result;
+      };
+      contains.code(cxt);
     },
   });
   ajv.removeKeyword('uniqueItems').addKeyword({

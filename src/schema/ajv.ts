@@ -1,7 +1,7 @@
-import type { ErrorObject, ValidateFunction } from 'ajv/dist/2020.js';
+import type { ErrorObject } from 'ajv/dist/2020.js';
 import type { SchemaCheck } from '../protocol/schema.ts';
 import { ajvIssue } from './ajv-errors.ts';
-import { addKeywords, COUNT_ITEMS, MEMBERS, STEPS } from './ajv-keywords.ts';
+import { addKeywords, COUNT_ITEMS, COUNT_PROPERTIES, MEMBERS, STEPS } from './ajv-keywords.ts';
 import type { Library } from './caching-validator.ts';
 import type { SchemaDocument } from './document.ts';
 import { guardedCheck } from './guarded-check.ts';
@@ -13,8 +13,10 @@ import { boundedPattern } from './linear-pattern.ts';
 import { Meter } from './meter.ts';
 import { DEFS, normalize } from './normalize.ts';
 
-/** The longest `enum` or `required` that Ajv spells out in code. */
+/** The longest `enum`, `required` or `properties` that Ajv spells out in one stretch of code. */
 const MAX_INLINE = 32;
+
+type Validate = ((value: unknown) => boolean) & { errors?: ErrorObject[] | null };
 
 /** Fits Ajv, given a way to load it. */
 export function ajvLibrary(load: typeof loadAjv): Library {
@@ -35,7 +37,7 @@ function prepare(library: ReturnType<typeof loadAjv>, document: SchemaDocument):
     return matches ? { test: (text: string) => matches(text, meter), toString: () => source } : new RegExp(source);
   };
 
-  function compile(allErrors: boolean): ValidateFunction {
+  function compile(allErrors: boolean): Validate {
     // Without references, our own schema does a fixed amount of work for each part of a value.
     const isMetered = allErrors || document.untrusted || document.hasReferences;
     let requiresEmptyName = false;
@@ -62,11 +64,22 @@ function prepare(library: ReturnType<typeof loadAjv>, document: SchemaDocument):
     // Tracking what was evaluated slows down every union.
     ajv.opts.unevaluated = document.tracksEvaluated;
     addKeywords(ajv, library, meter);
-    return ajv.compile(document.hasReferences ? { $ref: `${DEFS}0`, $defs: { ...schemas } } : (schemas[0] as object));
+    try {
+      return ajv.compile(
+        document.hasReferences || schemas[1] !== undefined
+          ? { $ref: `${DEFS}0`, $defs: { ...schemas } }
+          : (schemas[0] as object),
+      );
+    } catch (error) {
+      // The stack ran out, and would again at each check.
+      return () => {
+        throw error;
+      };
+    }
   }
 
-  let quick: ValidateFunction | undefined;
-  let thorough: ValidateFunction | undefined;
+  let quick: Validate | undefined;
+  let thorough: Validate | undefined;
   return guardedCheck(
     meter,
     (value) => {
@@ -101,6 +114,20 @@ function adapt(schema: Keywords, allErrors: boolean): Keywords {
   // Ajv skips this one name in `properties`.
   const proto = Object.getOwnPropertyDescriptor(schema.properties ?? {}, '__proto__');
   if (proto) result.patternProperties = { ...schema.patternProperties, '^(?:__proto__){1}$': proto.value };
+  if (result.patternProperties) Object.assign(result, { [COUNT_PROPERTIES]: true });
+  // Ajv skips the keywords that follow `prefixItems` when an array is shorter than the tuple.
+  if (schema.prefixItems) {
+    const { contains, minContains, maxContains, uniqueItems } = schema;
+    also({ contains, minContains, maxContains, uniqueItems, [STEPS]: 1 });
+    delete result.contains;
+    delete result.uniqueItems;
+  }
+  // Ajv nests the code of each property in that of the one before, which is slow to compile and can exhaust the stack.
+  const properties = Object.entries(schema.properties ?? {});
+  if (properties.length > MAX_INLINE) {
+    result.properties = Object.fromEntries(properties.map(([name]) => [name, true]));
+    while (properties.length > 0) also({ properties: Object.fromEntries(properties.splice(0, MAX_INLINE)) });
+  }
   // Ajv lists the errors of all alternatives in one row. A `false` before each shows where it starts.
   for (const union of ['anyOf', 'oneOf'] as const) {
     if (allErrors && schema[union]) result[union] = schema[union].flatMap((each): Subschema[] => [false, each]);

@@ -1,17 +1,17 @@
-import type { OutputUnit, Schema, validate } from '@cfworker/json-schema';
+import type { Schema, validate } from '@cfworker/json-schema';
 import type { SchemaCheck } from '../protocol/schema.ts';
 import type { Library } from './caching-validator.ts';
+import { cfworkerIssues } from './cfworker-errors.ts';
 import { invalidSchema, type SchemaDocument } from './document.ts';
 import { guardedCheck } from './guarded-check.ts';
-import { type Issue, MAX_ISSUES, pathOf, unionIssue, wording } from './issues.ts';
-import { findRepeat, isObject, type JsonObject, quote, withoutUndefined } from './json.ts';
+import { findRepeat, type JsonObject, quote, withoutUndefined } from './json.ts';
 import type { Keywords, Subschema } from './keywords.ts';
 import { breadth, Meter } from './meter.ts';
 import { DEFS, normalize } from './normalize.ts';
 import { isPlainPattern } from './patterns.ts';
 
 /** The library takes about this many steps of a meter to apply any subschema. */
-const STEPS_PER_SUBSCHEMA = 10;
+const STEPS_PER_SUBSCHEMA = 20;
 const UNIQUE = 'unique';
 /** For `uniqueItems` the library compares all pairs. Here `if` reads the array, and `then` looks up the verdict. */
 // biome-ignore lint/suspicious/noThenProperty: it is the keyword of JSON Schema
@@ -89,50 +89,6 @@ function prepare(run: typeof validate, document: SchemaDocument): SchemaCheck {
   };
   for (const [index, schema] of schemas.entries()) lookup[DEFS + index] = schema;
 
-  function toIssues(errors: OutputUnit[], value: unknown, most: number): Issue[] {
-    const issues: Issue[] = [];
-    for (let index = 0; index < errors.length && issues.length < most; index++) {
-      const { keyword, keywordLocation, instanceLocation, error } = errors[index] as OutputUnit;
-      // These only announce the errors that follow them.
-      if (/^(\$ref|allOf|if)$|^(?!m).*(properties|items|names)$/i.test(keyword)) continue;
-      const path = pathOf(decodeURIComponent(instanceLocation), value);
-      let owner: string | undefined;
-      let detail: unknown = schemas[0];
-      for (const step of pathOf(decodeURIComponent(keywordLocation), undefined)) {
-        const next = (detail as JsonObject | undefined)?.[step];
-        if (step !== keyword) owner = isObject(detail) && Object.hasOwn(detail, 'type') ? `${step}` : undefined;
-        detail = step === '$ref' && typeof next === 'string' ? (next === UNIQUE ? undefined : lookup[next]) : next;
-      }
-      const add = (name: string, about: unknown, at = path) =>
-        issues.push({ path: at, message: `${wording(name, about)}` });
-
-      // The errors of the alternatives, or of the items, come next.
-      const inside = keywordLocation.replace(/m..Contains$/, 'contains') + '/';
-      const groups = new Map<number, OutputUnit[]>();
-      for (let next = errors[index + 1]; next?.keywordLocation.startsWith(inside); next = errors[++index + 1]) {
-        const alternative = Number.parseInt(next.keywordLocation.slice(inside.length), 10);
-        groups.get(alternative)?.push(next) ?? groups.set(alternative, [next]);
-      }
-      if (keyword.endsWith('Of') && groups.size === (detail as unknown[]).length && errors.length < 1000) {
-        issues.push(
-          unionIssue(
-            path,
-            [...groups.values()].flatMap((group) => toIssues(group, value, 1)),
-          ),
-        );
-      } else if (owner === 'contains') continue;
-      else if (
-        owner === 'propertyNames' ||
-        (/^(add|unev).*ties$/.test(`${owner}`) && `${keyword}${detail}` === 'enum')
-      ) {
-        add(`${owner}`, path.at(-1), path.slice(0, -1));
-      } else if (keyword === 'required') add(keyword, /"(.*)"/s.exec(error)?.[1]);
-      else if (detail === undefined) add('uniqueItems', /"(.*)"/.exec(error)?.[1]);
-      else add(keyword, detail);
-    }
-    return issues;
-  }
-
   const runner = (shortCircuit: boolean) => (value: unknown) => {
     textLength = breadth(value);
     try {
@@ -143,7 +99,7 @@ function prepare(run: typeof validate, document: SchemaDocument): SchemaCheck {
         lookup,
         shortCircuit,
       );
-      return valid ? undefined : toIssues(errors, value, 10 * MAX_ISSUES);
+      return valid ? undefined : cfworkerIssues(errors, value, schemas);
     } finally {
       array = [];
     }

@@ -25,7 +25,7 @@ const MAX_URI_LENGTH = 2048;
 const MAX_UNTRUSTED_DEPTH = 128;
 const MAX_UNTRUSTED_PATTERNS = 100_000;
 /** Ajv takes a fraction of a millisecond to compile each. */
-export const MAX_UNTRUSTED_SUBSCHEMAS = 2000;
+export const MAX_UNTRUSTED_SUBSCHEMAS = 1000;
 
 /** The error for a mistake in a schema. */
 export function invalidSchema(place: string, problem: string): Error {

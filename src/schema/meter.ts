@@ -6,7 +6,7 @@ type Budget = readonly [base: number, perCharacter: number, most: number];
 const TRUSTED: Budget = [4e6, 64, Infinity];
 const UNTRUSTED: Budget = [1e6, 16, 5e7];
 /** The steps for gathering more issues than the first. It also bounds how many errors a library piles up. */
-const EXPLAINING = 50_000;
+const EXPLAINING = 20_000;
 
 /** Counts the work of a library on one value at a time, and throws to stop it when there has been too much. */
 export class Meter {

@@ -7,6 +7,9 @@ export type Adapt = (schema: Subschema, weight: number) => Subschema;
 /** For each dynamic anchor, the outermost schema that declares it on the way to a subschema. */
 type Scope = ReadonlyMap<string, Keywords>;
 
+/** The keywords that apply one subschema to many parts of a value. */
+const LOOPS = /^(items|contains|unevaluatedItems|(additional|unevaluated|pattern)Properties)$/;
+
 /** The reference to a schema in the list that `normalize` returns, less its index. */
 export const DEFS = '#/$defs/';
 
@@ -34,9 +37,12 @@ export function normalize(document: SchemaDocument, adapt: Adapt): Subschema[] {
     const result: Record<string, unknown> = {};
     const also: Subschema[] = [];
     let weight = 1;
+    let current = '';
     const inner = (each: Subschema) => {
       weight++;
-      return rewrite(each, scope);
+      // Ajv carries what was evaluated from one turn of a loop to the next, unless it calls a function.
+      const tracks = document.tracksEvaluated && typeof each === 'object' && LOOPS.test(current);
+      return tracks ? adapt({ $ref: refer(each, scope) }, 1) : rewrite(each, scope);
     };
     const made = (each: Keywords) => adapt(each, 1 + (each.required?.length ?? 0));
 
@@ -46,6 +52,7 @@ export function normalize(document: SchemaDocument, adapt: Adapt): Subschema[] {
         if (!Array.isArray(keywords.items)) continue;
         keyword = 'items';
       } else if (keyword === 'items' && Array.isArray(value)) keyword = 'prefixItems';
+      current = keyword;
       const holds = RULES.get(keyword)?.holds;
 
       if (keyword.startsWith('dependen')) {

@@ -1,8 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { expandUriTemplate, UriTemplate } from 'mcp-keel';
 import { expect, test } from 'vitest';
-import { expandUriTemplate } from '../../src/protocol/uri-expand.ts';
-import { UriTemplate } from '../../src/protocol/uri-template.ts';
 import { specDir } from './spec-dir.ts';
 
 const load = (file) =>
