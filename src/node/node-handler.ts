@@ -62,7 +62,8 @@ class NodeIo implements HttpIo<IncomingMessage> {
   }
 
   header(name: string): string | undefined {
-    return this.native.headers[name] as string | undefined;
+    const { headers } = this.native;
+    return (headers[name] ?? (name === 'host' ? headers[':authority'] : undefined)) as string | undefined;
   }
 
   read(sink: BodySink): void {

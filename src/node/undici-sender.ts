@@ -7,6 +7,23 @@ const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
 
 let sharedAgent: Dispatcher | undefined;
 
+/** As curl does, this takes a proxy that is written without a scheme. */
+function proxyFor(scheme: 'http' | 'https'): string | undefined {
+  const proxy = process.env[`${scheme}_proxy`] ?? process.env[`${scheme.toUpperCase()}_PROXY`];
+  if (!proxy) return undefined;
+  return proxy.includes('://') ? proxy : `http://${proxy}`;
+}
+
+/** Plain HTTP is not tunnelled, since many proxies allow CONNECT only to port 443. */
+function proxyAgent(options?: typeof NO_TIMEOUTS): Dispatcher {
+  return new EnvHttpProxyAgent({
+    ...options,
+    httpProxy: proxyFor('http'),
+    httpsProxy: proxyFor('https'),
+    proxyTunnel: false,
+  });
+}
+
 function fetchThrough(dispatcher: () => Dispatcher): typeof fetch {
   return ((input: string, init?: object) =>
     undiciFetch(input, { ...init, dispatcher: dispatcher() })) as unknown as typeof fetch;
@@ -14,23 +31,23 @@ function fetchThrough(dispatcher: () => Dispatcher): typeof fetch {
 
 /** A `fetch` that honours `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. */
 export const fetchViaProxy: typeof fetch = /* @__PURE__ */ fetchThrough(() => {
-  sharedAgent ??= new EnvHttpProxyAgent(NO_TIMEOUTS);
+  sharedAgent ??= proxyAgent(NO_TIMEOUTS);
   return sharedAgent;
 });
 
 /** Sends through undici's lowest level, on a pool of connections to one origin that are kept alive. */
 export function undiciSender({ origin }: URL): HttpSender {
-  const hasProxy = ['HTTPS_PROXY', 'https_proxy', 'HTTP_PROXY', 'http_proxy'].some((name) => process.env[name]);
-  const dispatcher = hasProxy ? new EnvHttpProxyAgent(NO_TIMEOUTS) : new Pool(origin, NO_TIMEOUTS);
+  const dispatcher = (proxyFor('http') ?? proxyFor('https')) ? proxyAgent() : new Pool(origin);
   let ownRequests: Dispatcher | undefined;
   return {
     fetch: fetchThrough(() => {
-      ownRequests ??= new EnvHttpProxyAgent();
+      ownRequests ??= proxyAgent();
       return ownRequests;
     }),
     send(url, method, headers, body, sink) {
       const handler = new ResponseHandler(sink);
-      dispatcher.dispatch({ origin, path: url.pathname + url.search, method, headers, body }, handler);
+      const path = url.pathname + url.search;
+      dispatcher.dispatch({ origin, path, method, headers, body, ...NO_TIMEOUTS }, handler);
       handler.dispatched = true;
       return () => handler.abort();
     },

@@ -21,7 +21,8 @@ export function createFetchHandler<Context>(
   server: Server<Context>,
   options: HttpOptions<Context, Request> = {},
 ): FetchHandler {
-  const endpoint = new Endpoint(server, options);
+  // Bun closes a connection after ten seconds of silence.
+  const endpoint = new Endpoint(server, { ...options, limits: { keepAlive: 5000, ...options.limits } });
   const handler = (request: Request, extra?: { parsedBody?: unknown }): Promise<Response> =>
     new Promise((resolve) => endpoint.handle(new FetchIo(request, extra?.parsedBody, resolve)));
   return Object.assign(handler, { close: () => endpoint.close() });
