@@ -35,6 +35,13 @@ test('a handshake-era call fails when its replica dies, without waiting for its 
   expect(await failure).toMatchObject({ kind: 'connection', outcome: 'unknown' });
 });
 
+test('a handshake-era call fails with the cause if Redis goes away between its question and the answer', async () => {
+  const { cluster } = await setUp();
+  const elicitForm = () => cluster.redis.kill().then(() => ({ action: 'decline' }));
+  const peer = await closedAfterTest(keel(cluster.url, 'ann', '2025-11-25', { elicitForm }));
+  await expect(peer.call('ask', { token: 't' }, { timeout: 20_000 })).rejects.toThrow(/Redis is unavailable/);
+});
+
 test.each([
   ['is killed, and comes back empty', 'kill'],
   ['is killed, and comes back with older data', 'rollback'],
