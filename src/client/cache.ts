@@ -45,7 +45,10 @@ export class ResultCache {
     if (typeof ttlMs !== 'number' || ttlMs <= 0 || (!isPublic && identity === undefined)) return;
     const topic = method === READ_RESOURCE ? `resources:${params?.uri}` : (method.split('/')[0] as string);
     const expires = this.#env.runtime.now() + ttlMs;
-    this.#add(key, { json: JSON.stringify(result), expires, topic, identity: isPublic ? undefined : identity });
+    const json = JSON.stringify(result);
+    // One that cannot stay must not push out all the others on its way.
+    if (key.length + json.length + OVERHEAD > this.#env.limits.maxCacheBytes) return;
+    this.#add(key, { json, expires, topic, identity: isPublic ? undefined : identity });
     for (const [oldestKey, oldest] of this.#entries) {
       if (this.#size <= this.#env.limits.maxCacheBytes) break;
       this.#delete(oldestKey, oldest);
