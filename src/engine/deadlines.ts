@@ -28,7 +28,7 @@ export class Deadlines {
 
   add(entry: Timed): void {
     if (entry.due === Infinity) return;
-    if (!this.#runtime.setTimeout && this.#wake <= this.#runtime.now()) this.#sweep();
+    if (!this.#runtime.setTimeout) this.poll();
     if (this.#entries.length === 0) this.#timer?.ref?.();
     if (entry.slot === -1) entry.slot = this.#entries.push(entry) - 1;
     if (entry.due < this.#wake) this.#arm(entry.due);
@@ -53,6 +53,11 @@ export class Deadlines {
     const entry: Timed = { due: this.#runtime.now() + ms, slot: -1, expire };
     this.add(entry);
     return () => this.delete(entry);
+  }
+
+  /** Enforces what is overdue, for runtimes whose timer is missing or may have been dropped. */
+  poll(): void {
+    if (this.#wake <= this.#runtime.now()) this.#sweep();
   }
 
   /** Throws unless deadlines fire by themselves. */

@@ -14,7 +14,9 @@ export async function transportTo(target: Target): Promise<Transport> {
   if ('command' in target) return (await import('./stdio-transport.ts')).stdioTransport(target);
   if ('url' in target) {
     const { HttpTransport } = await import('../http/client/transport.ts');
-    if (!target.fetch) return new HttpTransport(target, (await import('./undici-sender.ts')).undiciSender);
+    // Bun swaps undici for a stand-in that cannot dispatch. Its own `fetch` honours the proxy variables.
+    if (!target.fetch && !process.versions.bun)
+      return new HttpTransport(target, (await import('./undici-sender.ts')).undiciSender);
     const { fetchSender } = await import('../web/fetch-sender.ts');
     return new HttpTransport(target, () => fetchSender(target.fetch));
   }
@@ -49,4 +51,4 @@ export async function eventReader(onMessage: (text: string) => void): Promise<(c
 
 /** A `fetch` for URLs that honours `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, as connections do. */
 export const proxyFetch: typeof fetch = async (input, init) =>
-  (await import('./undici-sender.ts')).fetchViaProxy(input, init);
+  process.versions.bun ? fetch(input, init) : (await import('./undici-sender.ts')).fetchViaProxy(input, init);

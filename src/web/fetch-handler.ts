@@ -3,6 +3,7 @@ import { Endpoint } from '../http/server/endpoint.ts';
 import type { BodySink, HttpIo } from '../http/server/io.ts';
 import type { HttpOptions } from '../http/server/options.ts';
 import type { Server } from '../server/server.ts';
+import { pinned } from './pinned-io.ts';
 
 /** Serves MCP wherever a `Request` is turned into a `Response`. */
 export interface FetchHandler {
@@ -23,8 +24,13 @@ export function createFetchHandler<Context>(
 ): FetchHandler {
   // Bun closes a connection after ten seconds of silence.
   const endpoint = new Endpoint(server, { ...options, limits: { keepAlive: 5000, ...options.limits } });
+  const isWorkerd =
+    (globalThis as { navigator?: { userAgent?: string } }).navigator?.userAgent === 'Cloudflare-Workers';
   const handler = (request: Request, extra?: { parsedBody?: unknown }): Promise<Response> =>
-    new Promise((resolve) => endpoint.handle(new FetchIo(request, extra?.parsedBody, resolve)));
+    new Promise((resolve) => {
+      const io = new FetchIo(request, extra?.parsedBody, resolve);
+      endpoint.handle(isWorkerd ? pinned(io, server.dispatcher.env) : io);
+    });
   return Object.assign(handler, { close: () => endpoint.close() });
 }
 

@@ -29,7 +29,7 @@ export function memorySessions(limits?: Partial<HttpLimits>, runtime: Runtime = 
 
   /** NaN for another store's stamp. */
   const serialOf = (stamp: string): number =>
-    prefix !== undefined && stamp.startsWith(prefix) ? Number(stamp.slice(prefix.length)) || 0 : NaN;
+    prefix !== undefined && stamp.startsWith(prefix) ? Number.parseInt(stamp.slice(prefix.length), 36) || 0 : NaN;
 
   const end = (key: string, serial: number): void => {
     bytes -= held.get(key)?.bytes ?? 0;
@@ -66,7 +66,7 @@ export function memorySessions(limits?: Partial<HttpLimits>, runtime: Runtime = 
   return {
     stamp() {
       prefix ??= `${randomHex(runtime, 6, 'A session')}-`;
-      return prefix + ++lastSerial;
+      return prefix + (++lastSerial).toString(36);
     },
     load,
     end: (key, stamp) => end(key, serialOf(stamp)),

@@ -13,6 +13,8 @@ export interface SessionTicket {
 /** Format version, 128 random bits, a tag of the caller, the store's stamp, and the terms as Base64url of JSON. */
 const FORMAT = /^1\.([\da-f]{32})\.(\w{1,7})\.([\w-]{0,64})\.([\w-]{1,4096})$/;
 const MAX_REMEMBERED = 1000;
+/** Only one in so many ids is remembered on reading. A busy session's soon is; most that are abandoned never are. */
+const REMEMBER_EVERY = 32;
 
 /** FNV-1a. It only lets another caller's id be refused outright; what protects a session's state is its key. */
 function callerTag(random: string, callerId: string): string {
@@ -30,9 +32,10 @@ export function sessionKey(random: string, callerId: string): string {
   return `${random}:${callerId}`;
 }
 
-/** Reads session ids, and remembers the latest so that a busy session's is decoded once. */
+/** Reads session ids, and remembers some, so that a busy session's is not decoded each time. */
 export class SessionIds {
   readonly #known = new Map<string, SessionTicket>();
+  #misses = 0;
 
   /** Gives `undefined` for an id that is not ours, or not this caller's. */
   read(id: string, callerId: string): SessionTicket | undefined {
@@ -49,6 +52,7 @@ export class SessionIds {
     }
     if (!Array.isArray(terms)) return undefined;
     const ticket: SessionTicket = { callerId, key: sessionKey(random, callerId), stamp, terms: terms as [unknown] };
+    if (++this.#misses % REMEMBER_EVERY !== 0) return ticket;
     if (this.#known.size >= MAX_REMEMBERED) this.#known.clear();
     this.#known.set(id, ticket);
     return ticket;

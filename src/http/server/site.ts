@@ -59,7 +59,7 @@ export class Site {
   /** An id that no other replica or run makes. */
   uniqueId(): string {
     this.#replica ??= randomHex(this.env.runtime, 6, 'Serving HTTP');
-    return `${this.#replica}-${++this.#lastId}`;
+    return `${this.#replica}-${(++this.#lastId).toString(36)}`;
   }
 
   /** Goes on with a value, now or later. A failure of either refuses the request. */

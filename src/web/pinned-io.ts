@@ -1,0 +1,62 @@
+import type { Environment } from '../engine/environment.ts';
+import { noop } from '../engine/maybe.ts';
+import type { HttpIo } from '../http/server/io.ts';
+
+const POLL_MS = 250;
+
+/**
+ * Fits a response to workerd, where a stream or a timer belongs to the request that made it, and a request with nothing
+ * of its own to wait for is cancelled. So a response that takes a while keeps a timer, which also stands in for that of
+ * the deadlines, and what other requests write to it is carried out in its own request, by way of a promise.
+ */
+export function pinned<Native>(io: HttpIo<Native>, env: Environment): HttpIo<Native> {
+  let queue: (() => void)[] | undefined;
+  let wake = noop;
+  let queuedLength = 0;
+  let isOver = false;
+
+  async function pump(steps: (() => void)[]): Promise<void> {
+    const timer = setInterval(() => env.deadlines.poll(), POLL_MS);
+    while (!isOver || steps.length > 0) {
+      if (steps.length === 0) {
+        await new Promise<void>((resolve) => {
+          wake = resolve;
+        });
+      }
+      queuedLength = 0;
+      for (const step of steps.splice(0)) env.guard(step, undefined);
+    }
+    clearInterval(timer);
+  }
+
+  function perform(step: () => void, isLast = false): void {
+    isOver ||= isLast;
+    if (queue) queue.push(step);
+    else step();
+    wake();
+  }
+
+  return {
+    native: io.native,
+    method: io.method,
+    path: io.path,
+    onLoopback: io.onLoopback,
+    header: (name) => io.header(name),
+    read: (sink) => io.read(sink),
+    respond: (status, headers, body) => perform(() => io.respond(status, headers, body), true),
+    open: (headers) => perform(() => io.open(headers)),
+    write(text) {
+      if (queue) queuedLength += text.length;
+      perform(() => io.write(text));
+    },
+    end: () => perform(() => io.end(), true),
+    backlog: () => queuedLength + io.backlog(),
+    onClose(callback) {
+      if (!queue) {
+        queue = [];
+        pump(queue);
+      }
+      io.onClose(() => perform(callback, true));
+    },
+  };
+}
