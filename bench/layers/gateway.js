@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import { httpChannel } from '../drivers/channels.js';
 import { RawClient } from '../drivers/raw-client.js';
 import { pathOf, serverArguments, startChild } from '../harness/child.js';
+import { median } from '../harness/tally.js';
 import { INFO } from '../servers/catalog.js';
 import { expect, HANDSHAKE, MODERN, workloads } from '../workloads.js';
 
@@ -46,7 +47,6 @@ const gateways = {
   },
 };
 
-const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
 const rounded = (value, digits = 0) => Number(value.toFixed(digits));
 
 async function forward(folder, revision, nodeOptions) {

@@ -10,6 +10,7 @@ import {
   RpcError,
   Server,
   type ServerOptions,
+  type Tool,
 } from '../index.ts';
 import type { Target } from '../node/index.ts';
 import { Conversations, partyOf } from './conversation.ts';
@@ -57,10 +58,13 @@ export async function createBridge(target: Target | Server, options: BridgeOptio
   const { client } = relay;
   const { revision, server: behind } = await relay.open(target);
   const { tools, prompts, resources } = behind.capabilities;
+  /** The input schemas that have passed through, so that the headers which mirror arguments can be checked. */
+  const schemas = new Map<string, JsonObject>();
   const server = new Server(
     { ...behind.info, name: `${behind.info?.name ?? 'unnamed'}`, version: `${behind.info?.version ?? ''}` },
     {
       instructions: client.instructions,
+      inputSchemaOf: (name) => schemas.get(name),
       ...options.server,
       // The engine would otherwise promise news that the server does not give.
       capabilities: {
@@ -84,6 +88,13 @@ export async function createBridge(target: Target | Server, options: BridgeOptio
     });
   // A newer server's questions are results, which pass through here like any other, with its state untouched.
   server.handle('*', (params, call) => {
+    if (call.method === 'tools/list') {
+      return forward(call.method, params, partyOf(call)).then((page) => {
+        if (params.cursor == null) schemas.clear();
+        for (const { name, inputSchema } of page.tools as Tool[]) schemas.set(name, inputSchema);
+        return page;
+      });
+    }
     if (call.id !== undefined) return forward(call.method, params, partyOf(call));
     return OWN_NOTIFICATION.test(call.method) ? undefined : client.notify(call.method, params).catch(() => undefined);
   });

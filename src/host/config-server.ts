@@ -119,9 +119,8 @@ async function targetOf(written: Written & JsonObject, path: Path, reading: Read
   if (!key) return wrong('needs a "command" or a "url"');
   if (other) return wrong(`cannot stand beside ${quote(key)}`, other);
   const type = written.type?.toLowerCase().replace(/[-_]/g, '');
-  if (type === 'sse')
-    return wrong('the old HTTP+SSE transport is not supported. Use "http", with the URL for that', 'type');
-  const types = key === 'command' ? ['stdio', 'local'] : ['http', 'streamablehttp', 'remote'];
+  // The client finds out by itself whether a URL speaks the old HTTP+SSE transport.
+  const types = key === 'command' ? ['stdio', 'local'] : ['http', 'streamablehttp', 'sse', 'remote'];
   if (type && !types.includes(type))
     return wrong(`must be ${quote(types[0])} for a server with a ${quote(key)}`, 'type');
 

@@ -14,6 +14,7 @@ import { Conversations } from './conversation.ts';
 import type { Failure } from './failure.ts';
 import type { Host } from './host.ts';
 import { type Invoked, type InvokeOptions, META_CALL } from './invocation.ts';
+import { DEFAULT_TENANT } from './options.ts';
 import { CALL_TOOL, COMPLETE, GET_PROMPT, READ_RESOURCE, SUBSCRIBE } from './routes.ts';
 import { forwardWatches } from './watches.ts';
 
@@ -25,9 +26,12 @@ const TASKS = 'io.modelcontextprotocol/tasks';
  * @example await serveHttp(createGateway(host), { port: 3000, auth });
  */
 export function createGateway(host: Host, options: ServerOptions = {}): Server {
-  const server = new Server(host.info, { ...options, capabilities: { logging: {}, ...options.capabilities } });
+  const server = new Server(host.info, {
+    ...options,
+    capabilities: { logging: {}, ...options.capabilities },
+    inputSchemaOf: (name, call) => host.pool.routes.listed(name, tenantOf(call))?.inputSchema as JsonObject | undefined,
+  });
   const conversations = new Conversations(server.limits.stateLifetime);
-  const tenantOf = (call: ServerCall) => call.caller?.tenant;
   const forward = async (method: string, params: JsonObject, party: InvokeOptions): Promise<JsonObject> => {
     const ids = isObject(params._meta) ? params._meta[META_CALL] : undefined;
     if (isObject(ids) && typeof ids.runId === 'string') party.runId = ids.runId;
@@ -56,6 +60,10 @@ export function createGateway(host: Host, options: ServerOptions = {}): Server {
     change.uri === undefined ? server.listChanged(change.list) : server.resourceUpdated(change.uri),
   );
   return server;
+}
+
+function tenantOf({ caller }: ServerCall): string {
+  return caller?.tenant ?? DEFAULT_TENANT;
 }
 
 /** A task would outlive the policy and the audit of its call, so no server is told that the caller could take one. */

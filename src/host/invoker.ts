@@ -1,7 +1,7 @@
 // The one path of every call: route, policy, arguments, the call, the cap on its size, and its audit record.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isMcpError, isObject, type JsonObject, McpError, quote } from '../index.ts';
+import { isMcpError, isObject, type JsonObject, McpError, merge, quote } from '../index.ts';
 import { ARTIFACT_PREFIX, ARTIFACT_TYPE, type ArtifactStore, memoryArtifacts, summaryOf } from './artifacts.ts';
 import type { AuditLog } from './audit.ts';
 import type { Directory } from './directory.ts';
@@ -88,7 +88,7 @@ export class Invoker {
   async #call(call: Invocation, entry: Entry): Promise<JsonObject> {
     const params = ownParams(call.method, call.params, entry);
     const ids = { callId: call.id, runId: call.runId, tenant: call.tenant };
-    params._meta = { ...(isObject(params._meta) ? params._meta : undefined), [META_CALL]: ids };
+    params._meta = merge(isObject(params._meta) ? params._meta : undefined, { [META_CALL]: ids });
     // The host runs no tasks, and the state that a caller brings is the gateway's own.
     if (params.task !== undefined) params.task = undefined;
     if (params.requestState !== undefined) params.requestState = undefined;

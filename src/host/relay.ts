@@ -50,6 +50,8 @@ export interface RelayOptions extends ClientOptions {
 
 interface Flight {
   readonly party: Party;
+  /** Its place among those in flight, or -1 once it is over. */
+  index: number;
 }
 
 export const LOG = 'notifications/message';
@@ -70,7 +72,8 @@ export function anyQuestion(roots: boolean): ClientCapabilities {
 export class Relay {
   readonly client: Client;
   readonly #options: RelayOptions;
-  readonly #flights = new Set<Flight>();
+  /** An array, since a long-lived set with this much churn keeps its garbage alive. */
+  readonly #flights: Flight[] = [];
   /** Who gave up a call that the server may still be running, and until when that is feared. Two are enough. */
   readonly #abandoned = new Map<unknown, number>();
   #isClosed = false;
@@ -84,7 +87,7 @@ export class Relay {
   }
 
   get isIdle(): boolean {
-    return this.#flights.size === 0;
+    return this.#flights.length === 0;
   }
 
   /** Connects, and asks for all the news that the server has to give. */
@@ -115,8 +118,8 @@ export class Relay {
   /** Sends one request. A result that asks for input is the caller's to deal with: see {@link answerRounds}. */
   async send(method: string, params: JsonObject, party: Party, timeout?: number): Promise<JsonObject> {
     const { signal, onProgress, logLevel, capabilities = NO_CAPABILITIES } = party;
-    const flight: Flight = { party };
-    this.#flights.add(flight);
+    const flight: Flight = { party, index: this.#flights.length };
+    this.#flights.push(flight);
     try {
       const options = {
         signal,
@@ -132,7 +135,10 @@ export class Relay {
       if (isMcpError(error) && error.outcome === 'unknown' && error.kind !== 'connection') this.#abandon(party);
       throw error;
     } finally {
-      this.#flights.delete(flight);
+      const last = this.#flights.pop() as Flight;
+      last.index = flight.index;
+      if (last !== flight) this.#flights[last.index] = last;
+      flight.index = -1;
     }
   }
 
@@ -144,7 +150,7 @@ export class Relay {
 
   /** Whom a message from the server is for. On a pipe it does not say, so all that it could be for must be one. */
   #addressee({ context }: ClientCall): Party | undefined {
-    if (context) return this.#flights.has(context as Flight) ? (context as Flight).party : undefined;
+    if (context) return (context as Flight).index >= 0 ? (context as Flight).party : undefined;
     let found: Party | undefined;
     for (const { party } of this.#flights) {
       if (found && (party.peer === undefined || party.peer !== found.peer)) return undefined;

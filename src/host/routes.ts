@@ -1,10 +1,10 @@
 // From a request to what serves it, for one tenant.
-import { describeIssues, ErrorCode, isObject, type JsonObject, messageOf, quote, validator } from '../index.ts';
+import { describeIssues, ErrorCode, isObject, type JsonObject, merge, messageOf, quote, validator } from '../index.ts';
 import type { Directory } from './directory.ts';
 import type { Entry, ToolVersion } from './entries.ts';
 import { badArguments, failing, refusal, unknownName } from './failure.ts';
 import type { Policy } from './policy.ts';
-import { pinsOf, type Registry } from './registry.ts';
+import { pinsOf, type Registry, type Slot } from './registry.ts';
 
 export const CALL_TOOL = 'tools/call';
 export const READ_RESOURCE = 'resources/read';
@@ -48,16 +48,26 @@ export class Routes {
   tools(tenant: string): JsonObject[] {
     const names = [...this.#registry.slots.keys()].sort();
     return names.flatMap((name) => {
-      const slot = this.#registry.require(name);
-      const tool = this.#registry.released(slot, tenant);
-      if (!tool || slot.withdrawn.has(tenant) || this.#policy.ruleAgainst(tenant, tool)) return [];
+      const tool = this.#visible(this.#registry.require(name), tenant);
+      if (!tool) return [];
       return tool.backend.state === 'up' || tool.marks.degradation === 'failover' ? [tool.listed] : [];
     });
+  }
+
+  /** The definition that a tenant has been shown under a name. */
+  listed(name: string, tenant: string): JsonObject | undefined {
+    const slot = this.#registry.slots.get(name);
+    return slot && this.#visible(slot, tenant)?.listed;
   }
 
   /** Whether a tool's server still offers the very definition that a call was checked against. */
   isCurrent({ name, backend, id }: ToolVersion): boolean {
     return this.#registry.slots.get(name)?.offered.get(backend)?.id === id;
+  }
+
+  #visible(slot: Slot, tenant: string): ToolVersion | undefined {
+    const tool = this.#registry.released(slot, tenant);
+    return tool && !slot.withdrawn.has(tenant) && !this.#policy.ruleAgainst(tenant, tool) ? tool : undefined;
   }
 
   #tool(name: unknown, routing: Routing): ToolVersion {
@@ -104,8 +114,8 @@ export function checkArguments(tool: ToolVersion, values: unknown): void {
 
 /** A request's params under the server's own name for its subject. */
 export function ownParams(method: string, params: JsonObject, { definition: { name } }: Entry): JsonObject {
-  if (method === READ_RESOURCE) return { ...params };
-  if (method !== COMPLETE) return { ...params, name };
+  if (method === READ_RESOURCE) return merge(params, {});
+  if (method !== COMPLETE) return merge(params, { name });
   const ref = params.ref as JsonObject;
   return { ...params, ref: ref.type === 'ref/prompt' ? { ...ref, name } : ref };
 }

@@ -100,7 +100,7 @@ it.each([
     server('"url": "http://a", "headers": {"A": "x\\r\\nB: y"}'),
     'headers.A: has a character that a header cannot hold',
   ],
-  [server('"type": "sse", "url": "http://a"'), ':3:1: mcpServers.s.type: the old HTTP+SSE transport'],
+  [server('"type": "ws", "url": "http://a"'), ':3:1: mcpServers.s.type: must be "http"'],
   [Buffer.from('\ufeff{}', 'utf16le'), ': it is not UTF-8 text'],
 ])('reports the place of the mistake in %j', async (text, message) => {
   const error = await readConfig(saved(text).file, { env }).catch((thrown) => thrown);

@@ -293,6 +293,31 @@ describe('the gateway', () => {
   });
 });
 
+it.each(['gateway', 'bridge'])(
+  'a %s refuses a header that disagrees with the argument that it mirrors',
+  async (kind) => {
+    const server = new Server(INFO);
+    const properties = { region: { type: 'string', 'x-mcp-header': 'Region' } } as const;
+    server.tool({ name: 'where', inputSchema: { type: 'object', properties } }, ({ region }) => region);
+    const target = { url: await overHttp(server) };
+    await using bridge = await createBridge(target);
+    const url = await overHttp(
+      kind === 'bridge' ? bridge.server : createGateway((await started({ servers: { s: { target } } })).host),
+    );
+    let forged: string | undefined;
+    const forging = (input, init) => {
+      const headers = new Headers(init.headers);
+      if (forged) headers.set('mcp-param-region', forged);
+      return fetch(input, { ...init, headers });
+    };
+    await using client = await connect({ url, fetch: forging }, INFO);
+    const params = { name: (await client.listTools()).tools[0]!.name, arguments: { region: 'eu' } };
+    expect(textOf(await client.callTool(params))).toBe('eu');
+    forged = 'us';
+    await expect(client.callTool(params)).rejects.toMatchObject({ code: -32020 });
+  },
+);
+
 it("a bridge has the server's name and instructions, and passes on methods that it does not know", async () => {
   const server = new Server({ name: 'behind', version: '9' }, { instructions: 'Be kind', revisions: [OLD] });
   const heard = deferred<unknown>();
