@@ -1,5 +1,5 @@
 // The tools, resources and prompts whose content the suite looks at.
-import { type Server, ToolError } from 'mcp-keel';
+import { type ContentBlock, type Server, ToolError } from 'mcp-keel';
 
 const RED_PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC';
 const SILENCE = 'UklGRiYAAABXQVZFZm10IBAAAAABAAEAQB8AAIA+AAACABAAZGF0YQIAAAAAAA==';
@@ -8,7 +8,7 @@ const image = { type: 'image', data: RED_PIXEL, mimeType: 'image/png' } as const
 const text = (value: string) => ({ type: 'text', text: value }) as const;
 const embedded = (uri: string, mimeType: string, value: string) =>
   ({ type: 'resource', resource: { uri, mimeType, text: value } }) as const;
-const fromUser = <Block>(...blocks: Block[]) => ({
+const fromUser = (...blocks: ContentBlock[]) => ({
   messages: blocks.map((content) => ({ role: 'user' as const, content })),
 });
 

@@ -1,8 +1,10 @@
 // Origin, Host and CORS. Foreign names appear only in headers; every request goes to loopback.
+import { once } from 'node:events';
+import { connect, createServer } from 'node:http2';
 import { createNodeHandler } from 'mcp-keel/node';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { ADAPTERS, as, byName, startSite, testServer } from './support/sites.ts';
-import { echo, handshake, modern, send } from './support/wire.ts';
+import { echo, handshake, initializing, modern, POST_HEADERS, send } from './support/wire.ts';
 
 const APP = 'https://app.example';
 const listed = (header: string) => header.toLowerCase().split(/, */);
@@ -101,6 +103,22 @@ test('a foreign Host on a loopback listener gets 403, which names the option', a
   const { url } = await startSite('node');
   const reply = await echo(url, { host: 'other.example' });
   expect([reply.status, await reply.text()]).toEqual([403, expect.stringContaining('allowedHosts')]);
+});
+
+test.each([
+  ['localhost', 200],
+  ['other.example', 403],
+])('over HTTP/2 the authority %s gets %i', async (authority, status) => {
+  const http2 = createServer(createNodeHandler(testServer().server) as never);
+  await once(http2.listen(0, '127.0.0.1'), 'listening');
+  const session = connect(`http://127.0.0.1:${(http2.address() as any).port}`);
+  onTestFinished(() => {
+    session.destroy();
+    http2.close();
+  });
+  const stream = session.request({ ':method': 'POST', ':authority': authority, ...POST_HEADERS });
+  const [headers] = await once(stream.end(JSON.stringify(initializing())), 'response');
+  expect(headers[':status']).toBe(status);
 });
 
 test.each([

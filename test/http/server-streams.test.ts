@@ -186,3 +186,11 @@ describe.each(ADAPTERS)('%s adapter', (adapter) => {
     });
   });
 });
+
+test('a fetch handler shows life within the 10 s after which Bun closes a quiet connection', async () => {
+  const delays: number[] = [];
+  const runtime = { setTimeout: (then, ms: number) => delays.push(ms) && setTimeout(then, ms) };
+  const { url } = await startSite('fetch', { server: { runtime } });
+  await modern(url, 'tools/call', streamingWait);
+  expect(Math.min(...delays)).toBeLessThan(10_000);
+});
