@@ -1,5 +1,5 @@
 // One record for each call, written in batches and kept until it is.
-import { appendFileSync } from 'node:fs';
+import { close, closeSync, openSync, writeFileSync } from 'node:fs';
 import { isThenable, type MaybePromise, messageOf } from '../index.ts';
 import type { Action, FailureClass } from './failure.ts';
 import type { Risk } from './options.ts';
@@ -53,20 +53,30 @@ export interface AuditRecord {
 export type AuditSink = (records: readonly AuditRecord[]) => MaybePromise<void>;
 
 const RETRY_MS = 1000;
+const OPEN_MS = 100;
 /** A sink that has not answered for this long counts as one that has failed. */
 const PATIENCE_MS = 5000;
 
-/** Appends JSON Lines. The file is opened for each batch, so it can be rotated. Throws at once if it cannot be. */
+/** Appends JSON Lines. The file is kept open only for a moment, so it can be rotated. Throws if it cannot be opened. */
 export function fileSink(file: string): AuditSink {
-  const options = { mode: 0o600 };
-  appendFileSync(file, '', options);
+  const open = () => openSync(file, 'a', 0o600);
+  closeSync(open());
+  let descriptor: number | undefined;
   let mayBeTorn = false;
   return (records) => {
+    if (descriptor === undefined) {
+      const opened = open();
+      descriptor = opened;
+      setTimeout(() => {
+        descriptor = undefined;
+        close(opened, () => undefined);
+      }, OPEN_MS).unref();
+    }
     // A write that failed may have left half a line.
     let text = mayBeTorn ? '\n' : '';
     for (const record of records) text += `${JSON.stringify(record)}\n`;
     mayBeTorn = true;
-    appendFileSync(file, text, options);
+    writeFileSync(descriptor, text);
     mayBeTorn = false;
   };
 }

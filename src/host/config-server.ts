@@ -22,7 +22,7 @@ export interface Reading {
   readonly mistakes: Mistake[];
   /** The folder that relative paths start from. */
   readonly workspace: string;
-  expand(text: string, path: Path): string;
+  expand(text: string, path: Path, keep?: readonly string[]): string;
 }
 
 type Scalar = string | number | boolean;
@@ -146,7 +146,9 @@ async function targetOf(written: Written & JsonObject, path: Path, reading: Read
       wrong(`cannot be read: ${messageOf(error)}`, 'envFile');
     }
   }
-  const args = written.args?.map((value, index) => text(value, 'args', index)) ?? [];
+  // Some commands fill in their own variables, which keeps a secret off the command line.
+  const own = Object.keys(env);
+  const args = written.args?.map((value, index) => reading.expand(`${value}`, [...path, 'args', index], own)) ?? [];
   return {
     command: text(written.command, key).trim(),
     args,

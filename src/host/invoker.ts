@@ -1,7 +1,7 @@
 // The one path of every call: route, policy, arguments, the call, the cap on its size, and its audit record.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isMcpError, isObject, type JsonObject, McpError, merge, quote } from '../index.ts';
+import { isMcpError, isObject, type JsonObject, McpError, merge, type Outcome, quote } from '../index.ts';
 import { ARTIFACT_PREFIX, ARTIFACT_TYPE, type ArtifactStore, memoryArtifacts, summaryOf } from './artifacts.ts';
 import type { AuditLog } from './audit.ts';
 import type { Directory } from './directory.ts';
@@ -31,6 +31,7 @@ export class Invoker {
   readonly #parts: Parts;
   readonly #artifacts: ArtifactStore;
   readonly #tenants = new Map<string, Slots>();
+  readonly #interrupts = new Set<() => void>();
   #inFlight = 0;
   #onIdle: (() => void) | undefined;
 
@@ -47,6 +48,11 @@ export class Invoker {
     });
   }
 
+  /** Ends the calls that wait for a person, which stopping the servers would not. */
+  interrupt(): void {
+    for (const interrupt of this.#interrupts) interrupt();
+  }
+
   /** It never rejects. */
   async run(call: Invocation): Promise<Invoked> {
     const { routes, policy, audit, options, limits } = this.#parts;
@@ -60,7 +66,7 @@ export class Invoker {
       else {
         const entry = call.entry ?? routes.find(method, params, call);
         if (!call.isReplay && policy.mustDecide(entry.marks)) {
-          call.approved = await policy.decide(call.forPolicy(entry), party);
+          call.approved = await this.#untilClosed(policy.decide(call.forPolicy(entry), party), 'not-sent');
           // Approval takes time, in which the tool may have been withdrawn.
           if (routes.find(method, params, call) !== entry && method === CALL_TOOL) throw changedMeanwhile(entry);
         }
@@ -85,6 +91,14 @@ export class Invoker {
     return { callId: call.id, result, failure } as Invoked;
   }
 
+  #untilClosed<Value>(wait: Promise<Value>, outcome: Outcome): Promise<Value> {
+    return new Promise((resolve, reject) => {
+      const interrupt = () => reject(new McpError('connection', outcome, 'The host is closed'));
+      this.#interrupts.add(interrupt);
+      wait.then(resolve, reject).finally(() => this.#interrupts.delete(interrupt));
+    });
+  }
+
   async #call(call: Invocation, entry: Entry): Promise<JsonObject> {
     const params = ownParams(call.method, call.params, entry);
     const ids = { callId: call.id, runId: call.runId, tenant: call.tenant };
@@ -93,7 +107,10 @@ export class Invoker {
     if (params.task !== undefined) params.task = undefined;
     if (params.requestState !== undefined) params.requestState = undefined;
     const first = await this.#send(call, entry, params, true);
-    const result = first.resultType !== 'input_required' ? first : await this.#rounds(call, entry, params, first);
+    const result =
+      first.resultType !== 'input_required'
+        ? first
+        : await this.#untilClosed(this.#rounds(call, entry, params, first), 'unknown');
     if ((result.resultType ?? 'complete') === 'complete') return result;
     throw new McpError('protocol', 'answered', `The resultType ${quote(result.resultType)} is not negotiated`);
   }

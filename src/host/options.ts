@@ -87,6 +87,8 @@ export interface HostEvent {
 export const DEFAULT_LIMITS = {
   /** How long `start` waits for the slowest server, which then joins when it is ready. */
   startWait: 5000,
+  /** How long `close` waits for calls in flight. */
+  shutdownGrace: 5000,
   healthInterval: 15_000,
   healthTimeout: 10_000,
   /** Calls in a row that end in a lost connection or a timeout, before their server is taken out of view. */

@@ -43,7 +43,7 @@ export interface ServerStatus {
   readonly waiting: number;
 }
 
-const CLOSING_GRACE = 5000;
+const LAST_RECORDS_WAIT = 5000;
 const MAX_CACHED_LISTS = 1000;
 
 export class Pool implements BackendOwner {
@@ -105,10 +105,11 @@ export class Pool implements BackendOwner {
 
   close(): Promise<void> {
     this.#closing ??= (async () => {
-      await within(CLOSING_GRACE, this.invoker.idle());
+      await within(this.limits.shutdownGrace, this.invoker.idle());
+      this.invoker.interrupt();
       await Promise.all([...this.backends.values()].map((backend) => backend.close()));
       // The calls that were just broken off leave their records too.
-      await within(CLOSING_GRACE, this.invoker.idle());
+      await within(LAST_RECORDS_WAIT, this.invoker.idle());
       await this.audit?.close();
     })();
     return this.#closing;
@@ -122,13 +123,15 @@ export class Pool implements BackendOwner {
     if (this.registry.slots.get(`${LOCAL}_${name}`)?.offered.size)
       throw new TypeError(`${quote(`${LOCAL}_${name}`)} is a tool already`);
     const registration = add(target as Server);
-    this.#localMarks[name] = marks;
+    const own = { ...marks };
+    this.#localMarks[name] = own;
     this.#local ??= new Backend(LOCAL, { target, tools: this.#localMarks }, this);
     const local = this.#local;
     this.backends.set(LOCAL, local);
     const refresh = async () => (this.#phase === 'started' && !this.#closing ? local.refresh(['tools']) : undefined);
     return refresh().then(() => () => {
       registration.remove();
+      if (this.#localMarks[name] === own) delete this.#localMarks[name];
       return refresh();
     });
   }

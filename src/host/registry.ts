@@ -113,6 +113,16 @@ export class Registry {
       if (!names.has(name)) slot.offered.delete(backend);
       if (slot.offered.size + slot.withdrawn.size + pinsOf(slot).length === 0) this.slots.delete(name);
     }
+    // A misspelt name would leave the tool that was meant without its domain or its approval.
+    const listed = new Set(backend.offer.tools.map(({ name }) => name));
+    const unmatched = Object.keys(backend.settings.tools ?? {}).filter((name) => !listed.has(name));
+    if (unmatched.length > 0 && !this.#isLocal(backend)) {
+      this.#tell(
+        'fault',
+        `${backend.name} has marks for tools that it does not list: ${quote(unmatched)}`,
+        backend.name,
+      );
+    }
     this.#namesOf.set(backend, [...names]);
   }
 

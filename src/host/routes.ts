@@ -89,10 +89,13 @@ export class Routes {
   }
 
   #firstAllowed(entries: readonly Entry[], routing: Routing, error: { code: number; message: string }): Entry {
-    const allowed = entries.find((entry) => !this.#policy.ruleAgainst(routing.tenant, entry));
-    routing.entry = allowed ?? entries[0];
+    const ruleAgainst = (entry: Entry) => this.#policy.ruleAgainst(routing.tenant, entry);
+    // Where several templates of a server match, only that server knows which one serves, so all must be allowed.
+    const hidden = entries.filter(ruleAgainst);
+    const allowed = entries.find(({ backend }) => hidden.every((other) => other.backend !== backend));
+    routing.entry = allowed ?? hidden[0];
     if (allowed) return allowed;
-    throw unknownName(entries[0] && this.#policy.ruleAgainst(routing.tenant, entries[0]), error);
+    throw unknownName(hidden[0] && ruleAgainst(hidden[0]), error);
   }
 }
 

@@ -4,11 +4,14 @@ import { basename, sep } from 'node:path';
 import type { ConfigOptions } from './config.ts';
 import type { Mistake, Path } from './option-checks.ts';
 
-/** Gives a function that fills in the references of a text, and notes those that it cannot. A value is not expanded again. */
+/**
+ * Gives a function that fills in the references of a text, and notes those that it cannot. A value is not expanded
+ * again. An unset name among `keep` is left as it is written.
+ */
 export function expander(
   { env = process.env, inputs = {}, workspace }: ConfigOptions & { workspace: string },
   mistakes: Mistake[],
-): (text: string, path: Path) => string {
+): (text: string, path: Path, keep?: readonly string[]) => string {
   const predefined = {
     workspaceFolder: workspace,
     workspaceFolderBasename: basename(workspace),
@@ -30,10 +33,11 @@ export function expander(
     const value = own(env, name);
     return (fallback === undefined ? value : value || fallback) ?? { problem: 'is not set in the environment' };
   };
-  return (text, path) =>
+  return (text, path, keep) =>
     text.replace(/\$\{([^}]*)(\}|$)/g, (whole, reference: string, end: string) => {
       const value = end ? lookUp(reference.trim()) : undefined;
       if (typeof value === 'string') return value;
+      if (end && keep?.includes(reference)) return whole;
       mistakes.push({ path, message: value ? `${whole} ${value.problem}` : 'a reference lacks its closing brace' });
       return whole;
     });

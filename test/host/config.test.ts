@@ -61,6 +61,13 @@ it("reads VS Code's form", async () => {
   });
 });
 
+it('leaves a reference to a variable of the server itself for its command to fill in', async () => {
+  const { file } = saved('{"mcpServers": {"s": {"command": "x", "args": ["Auth:#{OWN}"], "env": {"OWN": "secret"}}}}');
+  expect((await readConfig(file, { env })).servers!.s!.target).toMatchObject({
+    args: ['Auth:#{OWN}'.replace('#', '$')],
+  });
+});
+
 it('gives options that a host starts from', async () => {
   const { file } = saved(JSON.stringify({ mcpServers: { f: fickle(scratch()) } }));
   const { call } = await started(await readConfig(file));

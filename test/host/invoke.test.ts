@@ -91,6 +91,20 @@ describe('policy', () => {
     await until(() => expect(records[0]).toMatchObject({ approved: true }));
   });
 
+  it('does not let a wide template open what a hidden one serves', async () => {
+    const server = new Server(INFO);
+    server.resourceTemplate({ name: 'any', uriTemplate: 'doc://{+path}' }, () => 'public');
+    server.resourceTemplate({ name: 'pay', uriTemplate: 'doc://pay/{who}' }, () => 'private');
+    const { host } = await started({ servers: { s: { target: server } }, tenants: { a: { allow: ['s_any'] } } });
+    expect((await host.readResource({ uri: 'doc://news' }, of('a'))).failure).toBeUndefined();
+    expect((await host.readResource({ uri: 'doc://pay/1' }, of('a'))).failure).toMatchObject({ code: 'allow-list' });
+  });
+
+  it('reports marks for a tool that the server does not have', async () => {
+    const { eventsOf } = await started({ servers: { s: { target: echoServer(), tools: { ecko: { domain: 'hr' } } } } });
+    expect(eventsOf('fault')).toMatchObject([{ message: 's has marks for tools that it does not list: ["ecko"]' }]);
+  });
+
   it('lets only the tenant that got a link follow it', async () => {
     const server = new Server(INFO);
     server.tool({ name: 'make' }, () => ({ content: [{ type: 'resource_link', uri: 'tmp://1', name: 'one' }] }));
@@ -276,6 +290,18 @@ describe('the audit', () => {
     await host.close();
     const lines = readFileSync(audit, 'utf8').trim().split('\n');
     expect(lines.map((line) => JSON.parse(line).outcome)).toEqual(['ok', 'policy', 'ok', 'ok']);
+  });
+
+  it('has a record of a call that still waited for approval when the host closed', async () => {
+    const { host, call, records } = await started({
+      servers: { s: { target: echoServer(), approval: true } },
+      approve: () => new Promise(() => {}),
+      limits: { shutdownGrace: 1 },
+    });
+    const waiting = call('s_echo', HI);
+    await host.close();
+    expect((await waiting).failure).toMatchObject({ outcome: 'not-sent' });
+    expect(records).toMatchObject([{ name: 's_echo', attempts: 0 }]);
   });
 
   it('says so when it closes with records that a sink never took', async () => {
