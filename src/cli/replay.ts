@@ -1,0 +1,123 @@
+import { readdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { LineReader, type McpError, messageOf, quote, type Side } from '../core.ts';
+import type { HttpTarget, StdioTarget } from '../node/index.ts';
+import { type Difference, parseTranscript, replay, type Subject, type Transcript } from '../testing/index.ts';
+import { EXIT, fileError, usageError } from './failure.ts';
+import { readText } from './files.ts';
+import type { Invocation } from './invocation.ts';
+import { takeTarget } from './target.ts';
+import { oneLine, print, printJson, showStatus, styled } from './terminal.ts';
+import { start } from './wire.ts';
+
+interface Outcome {
+  readonly file: string;
+  readonly title: string | undefined;
+  readonly status: 'passed' | 'failed' | 'skipped';
+  readonly differences: readonly Difference[];
+}
+
+const STDERR_TAIL = 300;
+
+/** `mcp-keel replay` */
+export async function replayFiles(invocation: Invocation): Promise<number> {
+  const target = await takeTarget(invocation);
+  invocation.expect(['FILE'], Infinity);
+  const role = (invocation.text('role') ?? 'server') as Side;
+  if (role !== 'server' && role !== 'client') throw usageError(`--role takes server or client, not ${quote(role)}`);
+  if (role === 'client' && !('command' in target)) throw usageError('A client has no URL. Give its command after --');
+  const options = {
+    timeout: invocation.time('timeout'),
+    quiet: invocation.time('silence'),
+    ignore: invocation.all('ignore'),
+  };
+  const transcripts: Transcript[] = [];
+  for (const word of invocation.words) for (const file of await filesAt(word)) transcripts.push(await load(file));
+  if (!transcripts.some(({ against }) => against.includes(role))) {
+    throw usageError(`No transcript here can be replayed against a ${role}. See the "against" lines, and --role`);
+  }
+
+  const outcomes: Outcome[] = [];
+  for (const transcript of transcripts) {
+    const { name: file, title } = transcript;
+    let outcome: Outcome = { file, title, status: 'skipped', differences: [] };
+    if (transcript.against.includes(role)) {
+      showStatus(`${outcomes.length + 1}/${transcripts.length}  ${file}`);
+      let unreachable: McpError | undefined;
+      const subject =
+        'command' in target ? commandSubject(target, role) : urlSubject(target, (error) => (unreachable = error));
+      const report = await Promise.race([replay(transcript, subject, options), invocation.interrupted()]);
+      if (!report || unreachable) throw unreachable;
+      outcome = { file, title, status: report.ok ? 'passed' : 'failed', differences: report.differences };
+    }
+    outcomes.push(outcome);
+    if (!invocation.json) show(outcome);
+  }
+  const count = (status: Outcome['status']) => outcomes.filter((each) => each.status === status).length;
+  const [passed, failed, skipped] = [count('passed'), count('failed'), count('skipped')];
+  if (invocation.json) printJson({ passed, failed, skipped, transcripts: outcomes });
+  else print('', `${passed} passed, ${failed} failed${skipped > 0 ? `, ${skipped} not for a ${role}` : ''}`);
+  return failed > 0 ? EXIT.failed : EXIT.ok;
+}
+
+async function filesAt(path: string): Promise<string[]> {
+  if (path === '-') return [path];
+  const found = await stat(path).catch((cause) => Promise.reject(fileError(path, cause)));
+  if (!found.isDirectory()) return [path];
+  const names = (await readdir(path, { recursive: true })).filter((name) => name.endsWith('.transcript'));
+  if (names.length === 0) throw usageError(`${path}: there is no .transcript file in this folder`);
+  return names.sort().map((name) => join(path, name));
+}
+
+async function load(file: string): Promise<Transcript> {
+  const text = await readText(file);
+  try {
+    return parseTranscript(text, file);
+  } catch (error) {
+    throw usageError(oneLine(messageOf(error)));
+  }
+}
+
+function show({ file, status, differences }: Outcome): void {
+  const style = ({ passed: 'green', failed: 'red', skipped: 'dim' } as const)[status];
+  print(`${styled(style, status.padEnd(7))} ${oneLine(file)}`);
+  for (const { message } of differences) print(`  ${oneLine(message)}`);
+}
+
+/** Each transcript gets a process of its own. */
+function commandSubject(target: StdioTarget, role: Side): Subject {
+  return {
+    role,
+    async open({ message, end }) {
+      const { child, ended, stop } = await start(target);
+      const reader = new LineReader({ receive: message, refuse: ({ error }) => end(error.message) });
+      let stderr = '';
+      child.stdout.setEncoding('utf8').on('data', (chunk: string) => reader.push(chunk));
+      child.stderr.setEncoding('utf8').on('data', (chunk: string) => {
+        stderr = (stderr + chunk).slice(-STDERR_TAIL);
+      });
+      ended.then(() => {
+        reader.end();
+        end(`it exited with ${child.signalCode ?? `code ${child.exitCode}`}${stderr.trim() && `: ${oneLine(stderr)}`}`);
+      });
+      return { send: (text) => void child.stdin.write(`${text}\n`), close: stop };
+    },
+  };
+}
+
+/** Each transcript gets a session of its own. A server that is not reached has not differed, so that is told apart. */
+function urlSubject(target: HttpTarget, onUnreachable: (error: McpError) => void): Subject {
+  return {
+    role: 'server',
+    async open({ message, end }) {
+      const { HttpPipe } = await import('./http-pipe.ts');
+      return new HttpPipe(target, {
+        message,
+        failed(error, unanswered, hadMessages) {
+          if (error.outcome === 'not-sent' || error.status === 401) onUnreachable(error);
+          if (error.outcome === 'not-sent' || (unanswered.length > 0 && !hadMessages)) end(error.message);
+        },
+      });
+    },
+  };
+}

@@ -1,0 +1,58 @@
+// Runs one subcommand, and turns however it ends into a message and an exit code.
+import { constants } from 'node:os';
+import { messageOf, quote } from '../core.ts';
+import type { Command, Option } from './commands.ts';
+import { describeFailure, EXIT, usageError } from './failure.ts';
+import { Invocation } from './invocation.ts';
+import { suggestion } from './suggestion.ts';
+import { jsonLine, note } from './terminal.ts';
+
+/** Never resolves: it ends the process once all output has left. */
+export async function run(
+  [name = '', ...args]: readonly string[],
+  commands: Readonly<Record<string, Command>>,
+  options: Readonly<Record<string, Option>>,
+): Promise<never> {
+  const { stdout, stderr } = process;
+  // Serving on stdio replaces the method.
+  const writers = [stdout, stderr].map((stream) => stream.write.bind(stream));
+  const stop = new AbortController();
+  let forcedCode: number | undefined;
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+    process.on(signal, () => {
+      if (stop.signal.aborted) process.exit(128 + constants.signals[signal]);
+      stop.abort(signal);
+    });
+  }
+  stderr.on('error', () => undefined);
+  stdout.on('error', (error: NodeJS.ErrnoException) => {
+    // A reader such as `head` has had all that it wants.
+    if (error.code === 'EPIPE' || forcedCode) return;
+    note(`mcp-keel: The output cannot be written: ${messageOf(error)}`, 'red');
+    forcedCode = EXIT.usage;
+  });
+
+  let code: number;
+  let invocation: Invocation | undefined;
+  try {
+    if (!Object.hasOwn(commands, name)) {
+      const next = name.startsWith('-')
+        ? 'The command comes first: see mcp-keel --help'
+        : (suggestion(name, Object.keys(commands)) ?? 'See mcp-keel --help');
+      throw usageError(`There is no command ${quote(name)}. ${next}`);
+    }
+    const command = commands[name] as Command;
+    invocation = new Invocation(name, command, options, args, stop.signal);
+    code = await command.run(invocation);
+  } catch (error) {
+    const failure = stop.signal.aborted
+      ? { exitCode: EXIT.interrupted, kind: 'cancelled', message: 'Cancelled' }
+      : describeFailure(error);
+    if (invocation?.json ?? args.includes('--json')) stderr.write(jsonLine({ error: failure }));
+    else note(`mcp-keel: ${failure.message}`, 'red');
+    code = failure.exitCode;
+  }
+  if (code === EXIT.interrupted && stop.signal.aborted) code = 128 + constants.signals[stop.signal.reason as 'SIGINT'];
+  await Promise.all(writers.map((write) => new Promise((resolve) => write('', () => setImmediate(resolve)))));
+  process.exit(forcedCode ?? code);
+}
