@@ -1,3 +1,4 @@
+/// <reference lib="esnext.disposable" preserve="true" />
 import { compose, type Handler, type Middleware } from '../engine/dispatcher.ts';
 import { Environment } from '../engine/environment.ts';
 import type { Limits } from '../engine/limits.ts';

@@ -70,7 +70,9 @@ export class ClientDispatcher extends Dispatcher<ClientCall> {
     this.capabilities = mergeCapabilities(options.capabilities ?? {}, declared);
   }
 
-  protected encodeResult({ method, terms: { revision } }: ClientCall, value: unknown): string {
+  protected encodeResult(call: ClientCall, value: unknown): string {
+    const { method } = call;
+    const { revision } = call.terms;
     let result = (value ?? {}) as JsonObject;
     if (method === LIST_ROOTS) result = shapeContents(result, revision, 'roots');
     if (method === SAMPLE && !revision.richInput) {

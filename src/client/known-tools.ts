@@ -58,7 +58,7 @@ export class KnownTools {
   #compile(name: string, schema: JsonSchema): SchemaCheck | null {
     let check: SchemaCheck | null = null;
     try {
-      if (this.#env.validator) check = this.#env.validator.compile(schema, { untrusted: true });
+      if (this.#env.validator) check = this.#env.validator.compile(schema, { untrusted: true, parsed: true });
     } catch (error) {
       // The tool has run by now, so its result is not thrown away for a fault in its description.
       this.#env.report(new Error(`Results of the tool ${quote(name)} go unchecked: ${messageOf(error)}`));

@@ -34,14 +34,14 @@ export interface RoundSetting {
 export async function answerRound(inputRequests: unknown, setting: RoundSetting): Promise<JsonObject> {
   const { dispatcher, terms, method, options, budget, interrupts } = setting;
   const { deadlines, runtime } = dispatcher.env;
-  const { signal } = options;
-  if (signal?.aborted) throw cancelledError(signal, 'answered', method);
+  const { signal = options.parent?.signal } = options;
+  if (signal?.aborted) throw cancelledError(signal.reason, 'answered', method);
   const calls: [string, ClientCall][] = [];
   let stop: (reason: McpError) => void = noop;
   const stopped = new Promise<never>((_, reject) => {
     stop = reject;
   });
-  const stopWatching = signal && onAbort(signal, () => stop(cancelledError(signal, 'answered', method)));
+  const stopWatching = signal && onAbort(signal, () => stop(cancelledError(signal.reason, 'answered', method)));
   const cancelDeadline = deadlines.after(setting.due - runtime.now(), () => {
     const limit = setting.totalTimeout;
     const message = overLimit(`The time for ${method}`, 'totalTimeout', limit);

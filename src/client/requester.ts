@@ -73,7 +73,8 @@ export class Requester {
     const identityNow = () => (transport.identity ? transport.identity() : '');
     const identity = identityNow();
     const key = method + JSON.stringify(params ? withoutTracing(params) : {});
-    const usable = options.cache !== false && !options.signal?.aborted && !this.#connector.isFinished;
+    const usable =
+      options.cache !== false && !(options.signal ?? options.parent)?.aborted && !this.#connector.isFinished;
     const cached = usable ? this.#cache.get(key, identity) : undefined;
     if (cached) return cached;
 
@@ -180,8 +181,8 @@ export class Requester {
   /** Waits for a connection, for as long as the request's own signal and timeout allow. */
   #reconnect({ method, options }: ClientRequest): Promise<Connection> {
     const { deadlines, limits } = this.#dispatcher.env;
-    const { signal, timeout = limits.requestTimeout } = options;
-    if (signal?.aborted) return Promise.reject(cancelledError(signal, 'not-sent', method));
+    const { signal = options.parent?.signal, timeout = limits.requestTimeout } = options;
+    if (signal?.aborted) return Promise.reject(cancelledError(signal.reason, 'not-sent', method));
     const cleanUps: (() => void)[] = [];
     return new Promise<Connection>((resolve, reject) => {
       const limit = Math.min(timeout, this.#totalTimeout(options));
@@ -189,7 +190,7 @@ export class Requester {
       const expire = () =>
         reject(new McpError('timeout', 'not-sent', message, { method, option: 'requestTimeout', limit }));
       cleanUps.push(deadlines.after(limit, expire));
-      if (signal) cleanUps.push(onAbort(signal, () => reject(cancelledError(signal, 'not-sent', method))));
+      if (signal) cleanUps.push(onAbort(signal, () => reject(cancelledError(signal.reason, 'not-sent', method))));
       this.#connector
         .open()
         .then(resolve, (error) => reject(isMcpError(error) ? withOutcome(error, 'not-sent', method) : error));

@@ -2,7 +2,9 @@ import { encodeError } from '../jsonrpc/codec.ts';
 import { INTERNAL_ERROR } from '../jsonrpc/errors.ts';
 import type { Decoded, RequestId } from '../jsonrpc/messages.ts';
 import { overLimit } from '../protocol/errors.ts';
+import type { Call } from './call.ts';
 import type { Reply } from './reply.ts';
+import type { Requests } from './requests.ts';
 
 /** Whether a message gets an answer. */
 export function expectsAnswer(message: Decoded): boolean {
@@ -28,19 +30,40 @@ export function serveBatch(
     }
     if (--open === 0) reply.answer(answers.length > 0 ? `[${answers.join()}]` : undefined);
   };
-  for (const message of batch) {
-    serve(message, {
-      get load() {
-        return reply.load;
-      },
-      get requests() {
-        return reply.requests;
-      },
-      backlog: () => reply.backlog(),
-      send: (text) => reply.send(text),
-      hold: (call) => reply.hold(call),
-      release: (call) => reply.release(call),
-      answer: (text) => collect(message.id, text),
-    });
+  for (const message of batch) serve(message, new MemberReply(reply, (text) => collect(message.id, text)));
+}
+
+/** The batch's reply, but for the answer. */
+class MemberReply implements Reply {
+  readonly answer: Reply['answer'];
+  readonly #batch: Reply;
+
+  constructor(batch: Reply, answer: Reply['answer']) {
+    this.#batch = batch;
+    this.answer = answer;
+  }
+
+  get load(): number {
+    return this.#batch.load;
+  }
+
+  get requests(): Requests | undefined {
+    return this.#batch.requests;
+  }
+
+  backlog(): number {
+    return this.#batch.backlog();
+  }
+
+  send(text: string): void {
+    this.#batch.send(text);
+  }
+
+  hold(call: Call): void {
+    this.#batch.hold(call);
+  }
+
+  release(call: Call): void {
+    this.#batch.release(call);
   }
 }

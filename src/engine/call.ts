@@ -9,6 +9,7 @@ import { type Method, PROGRESS } from '../protocol/methods.ts';
 import { describeNegotiation, type Negotiation } from '../protocol/negotiation.ts';
 import type { Environment } from './environment.ts';
 import { encodeWithin } from './limits.ts';
+import { cancelledError, type Outgoing } from './outgoing.ts';
 import type { Reply } from './reply.ts';
 import { lacking } from './runtime.ts';
 
@@ -45,6 +46,8 @@ export class Call<CallTerms extends Terms = Terms, Host extends CallHost = CallH
   /** @internal Set on a call that only waits for events: it has no deadline, and this asks it to finish. */
   windDown: (() => void) | undefined;
   /** @internal */ abortReason: McpError | undefined;
+  /** Requests that were made for this call, and may still be open. */
+  #children: Outgoing[] | undefined;
   #controller: AbortController | undefined;
   #lastProgress: number | undefined;
 
@@ -119,9 +122,24 @@ export class Call<CallTerms extends Terms = Terms, Host extends CallHost = CallH
     return markForPeer(notNegotiated(method, refusal, this.terms), refusalToWire(method, refusal, this.terms));
   }
 
+  /** @internal Has a request cancelled when this call is aborted. */
+  adopt(request: Outgoing): void {
+    const children = this.#children ?? [];
+    // Sweeping only at powers of two keeps it linear for a call that makes many requests.
+    const isDue = children.length >= 16 && (children.length & (children.length - 1)) === 0;
+    this.#children = isDue ? children.filter((child) => !child.settled) : children;
+    this.#children.push(request);
+  }
+
+  /** @internal */
+  cancelChildren(cause: unknown): void {
+    for (const child of this.#children ?? []) child.cancel(cancelledError(cause, 'unknown', child.method));
+  }
+
   /** @internal */
   signalAbort(reason: McpError): void {
     this.abortReason = reason;
+    this.cancelChildren(reason);
     this.#controller?.abort(reason);
   }
 

@@ -5,12 +5,15 @@ import { BUSY, type ErrorDetails, McpError, type Outcome, overLimit, withOutcome
 import { CANCELLED, DISCOVER, INITIALIZE } from '../protocol/methods.ts';
 import type { Revision } from '../protocol/revisions.ts';
 import type { Progress } from '../protocol/types/index.ts';
+import type { Call } from './call.ts';
 import type { Requests } from './requests.ts';
 
 /** How one request is run. */
 export interface RequestOptions {
   /** Cancels the request, on the wire too. */
   signal?: AbortSignal | undefined;
+  /** In place of `signal`: the call on whose behalf it is made. That cancels it too, and needs no `AbortController`. */
+  parent?: Pick<Call, 'aborted' | 'signal'> | undefined;
   /** Milliseconds without an answer or progress. The default is `limits.requestTimeout`. */
   timeout?: number | undefined;
   /** Milliseconds in all. The default is `limits.totalTimeout`, or `timeout` if that is longer. */
@@ -140,7 +143,7 @@ export function peerError({ code, message, data }: ErrorObject, details?: ErrorD
   return new McpError('protocol', 'answered', printable(message), { code, data, retryable, ...details });
 }
 
-/** The error for a request whose signal aborted. */
-export function cancelledError(signal: AbortSignal, outcome: Outcome, method: string): McpError {
-  return new McpError('cancelled', outcome, `${method} was cancelled`, { method, cause: signal.reason });
+/** The error for a request whose signal or parent aborted. */
+export function cancelledError(cause: unknown, outcome: Outcome, method: string): McpError {
+  return new McpError('cancelled', outcome, `${method} was cancelled`, { method, cause });
 }

@@ -2,6 +2,7 @@ import type { ErrorMessage, InvalidMessage, JsonObject, RequestId, ResultMessage
 import { limitError, McpError, withOutcome } from '../protocol/errors.ts';
 import type { Progress } from '../protocol/types/index.ts';
 import { onAbort } from './abort.ts';
+import type { Call } from './call.ts';
 import type { Environment } from './environment.ts';
 import { InFlight } from './in-flight.ts';
 import { encodeWithin, type Limits } from './limits.ts';
@@ -48,7 +49,9 @@ export class Requests {
     const { limits, runtime, deadlines } = this.env;
     const { method, options } = request;
     const { signal, timeout, totalTimeout } = options;
-    if (signal?.aborted) throw cancelledError(signal, 'not-sent', method);
+    const parent = options.parent as Call | undefined;
+    if (signal?.aborted) throw cancelledError(signal.reason, 'not-sent', method);
+    if (parent?.aborted) throw cancelledError(parent.abortReason, 'not-sent', method);
     if (this.#ended) throw withOutcome(this.#ended, 'not-sent', method);
     if (timeout !== undefined || totalTimeout !== undefined) {
       const shortest = Math.min(timeout ?? Infinity, totalTimeout ?? Infinity);
@@ -62,8 +65,9 @@ export class Requests {
       request.startedAt = runtime.now();
       request.touch(request.startedAt);
       deadlines.add(request);
+      parent?.adopt(request);
       if (signal) {
-        request.stopWatching = onAbort(signal, () => request.cancel(cancelledError(signal, 'unknown', method)));
+        request.stopWatching = onAbort(signal, () => request.cancel(cancelledError(signal.reason, 'unknown', method)));
       }
       const hasRoom = this.#waiting.size === 0 && this.#hasRoom();
       this.#pending.set(request.id, request);

@@ -18,6 +18,7 @@ export class LineStream {
   readonly #write: (text: string, written?: () => void) => void;
   #unsent = '';
   #flushDue = false;
+  #isTurnBusy = false;
   #flushLength = FIRST_FLUSH_LENGTH;
 
   /** `write` is for an output whose own method has been replaced. */
@@ -34,7 +35,11 @@ export class LineStream {
     }
     if (!this.#flushDue) {
       this.#flushDue = true;
+      // The first output of a turn of the event loop leaves at once. What other sockets cause in it leaves together.
+      if (this.#isTurnBusy) return;
+      this.#isTurnBusy = true;
       process.nextTick(this.#flush);
+      setImmediate(this.#endTurn);
     }
   };
 
@@ -78,6 +83,11 @@ export class LineStream {
     this.#flushDue = false;
     this.#flushLength = FIRST_FLUSH_LENGTH;
     if (this.#unsent !== '') this.#writeUnsent();
+  };
+
+  readonly #endTurn = (): void => {
+    this.#isTurnBusy = false;
+    this.#flush();
   };
 
   #writeUnsent(): void {

@@ -44,7 +44,7 @@ export function compileSchema(
     if (!validator) {
       throw new Error("nothing would check it. Import from 'mcp-keel', pass `validator`, or use a Standard Schema");
     }
-    return validator.compile(json);
+    return validator.compile(json, { parsed: side === 'input' });
   });
   return {
     json: () => json,

@@ -15,8 +15,9 @@ export interface SchemaValidator {
   /**
    * Throws at once for a mistake in the schema, but may leave costly work to the first check.
    * An `untrusted` schema comes from a peer: neither compiling nor checking may stall the process.
+   * `parsed` promises that values come from `JSON.parse`, so that only `Object.prototype` has anything to inherit.
    */
-  compile(schema: JsonSchema, options?: { untrusted?: boolean }): SchemaCheck;
+  compile(schema: JsonSchema, options?: { untrusted?: boolean; parsed?: boolean }): SchemaCheck;
 }
 
 export type Verdict<Value> =

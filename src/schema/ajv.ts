@@ -24,11 +24,11 @@ export function ajvLibrary(load: typeof loadAjv): Library {
     vet(document) {
       for (const source of document.patterns.keys()) boundedPattern(source, document);
     },
-    prepare: (document) => prepare(load(), document),
+    prepare: (document, mayInherit) => prepare(load(), document, mayInherit),
   };
 }
 
-function prepare(library: ReturnType<typeof loadAjv>, document: SchemaDocument): SchemaCheck {
+function prepare(library: ReturnType<typeof loadAjv>, document: SchemaDocument, mayInherit: boolean): SchemaCheck {
   const meter = new Meter(document.untrusted);
   const matchers = new Map([...document.patterns.keys()].map((source) => [source, boundedPattern(source, document)]));
   const regExp = (source: string) => {
@@ -53,7 +53,7 @@ function prepare(library: ReturnType<typeof loadAjv>, document: SchemaDocument):
       validateSchema: false,
       strict: false,
       strictNumbers: true,
-      ownProperties: true,
+      ownProperties: mayInherit,
       inlineRefs: false,
       messages: false,
       logger: false,

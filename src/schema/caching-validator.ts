@@ -6,8 +6,8 @@ import { normalize } from './normalize.ts';
 export interface Library {
   /** Throws if the patterns of an untrusted schema cannot be bounded. Loads nothing. */
   vet(document: SchemaDocument): void;
-  /** Loads the library, if need be, and hands it the schema. */
-  prepare(document: SchemaDocument): SchemaCheck;
+  /** Loads the library, if need be, and hands it the schema. Without `mayInherit`, a property that is there is own. */
+  prepare(document: SchemaDocument, mayInherit: boolean): SchemaCheck;
 }
 
 const MAX_UNTRUSTED_LENGTH = 2 ** 20;
@@ -15,6 +15,10 @@ const MAX_UNTRUSTED_LENGTH = 2 ** 20;
 const GENERATION_SIZE = 2 ** 18;
 /** What a library holds for even the smallest schema, in the same unit. */
 const ENTRY_SIZE = 1000;
+
+function namesInherited(schemaText: string): boolean {
+  return Object.getOwnPropertyNames(Object.prototype).some((name) => schemaText.includes(`"${name}"`));
+}
 
 /**
  * Makes a validator that reads each schema at once, for its mistakes, and turns to the library at the first check.
@@ -26,7 +30,7 @@ export function cachingValidator(choose: () => Library): SchemaValidator {
   let old: typeof young = new Map();
   let filled = 0;
 
-  function create(text: string, untrusted: boolean) {
+  function create(text: string, untrusted: boolean, parsed: boolean) {
     if (untrusted && text.length > MAX_UNTRUSTED_LENGTH) {
       throw invalidSchema('#', `over ${MAX_UNTRUSTED_LENGTH} characters long`);
     }
@@ -40,7 +44,7 @@ export function cachingValidator(choose: () => Library): SchemaValidator {
     // Until it is used, a schema is kept as text alone, which its owner cannot change.
     let prepared: SchemaCheck | undefined;
     const check: SchemaCheck = (value) => {
-      prepared ??= library.prepare(read());
+      prepared ??= library.prepare(read(), !parsed || namesInherited(text));
       return prepared(value);
     };
     return { check, size: ENTRY_SIZE + text.length + document.size };
@@ -49,12 +53,13 @@ export function cachingValidator(choose: () => Library): SchemaValidator {
   return {
     compile(schema, options) {
       const untrusted = options?.untrusted === true;
+      const parsed = options?.parsed === true;
       try {
         const text = JSON.stringify(schema) ?? 'null';
-        const key = untrusted ? `?${text}` : text;
+        const key = (untrusted ? '?' : '') + (parsed ? '=' : '') + text;
         let entry = young.get(key);
         if (entry) return entry.check;
-        entry = old.get(key) ?? create(text, untrusted);
+        entry = old.get(key) ?? create(text, untrusted, parsed);
         filled += entry.size;
         if (filled > GENERATION_SIZE) {
           old = young;

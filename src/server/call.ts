@@ -103,14 +103,16 @@ export class ServerCall<Context = unknown> extends Call<ServerTerms, ServerDispa
     const { revision } = this.terms;
     const { requests } = this.reply;
     if (!revision.handshake) throw this.refused(name, { reason: 'a server sends no requests in this revision' });
-    if (!requests) throw this.refused(name, { reason: 'it needs a session, and a client that accepts a stream' });
+    if (!requests) throw this.refused(name, { reason: 'it needs a session, and a stream to the client' });
     if (this.phase === 'over') throw new McpError('cancelled', 'not-sent', 'The call is over', { method: name });
     const given = params as JsonObject | undefined;
     const fitted = this.host.methods.get(name)?.question ? this.fit({ method: name, params: given }) : given;
     const request = new Outgoing(requests, this.reply, revision, name, fitted, options);
-    const round = this.#round;
-    round.sent = [...round.sent.filter((other) => !other.settled), request];
-    return requests.start<Result>(request, JSON.stringify(fitted));
+    const answer = requests.start<Result>(request, JSON.stringify(fitted));
+    this.adopt(request);
+    // On a synchronous pipe, the peer may have gone while it was being written.
+    if (this.aborted) this.cancelChildren(this.abortReason);
+    return answer;
   }
 
   /**
@@ -176,12 +178,6 @@ export class ServerCall<Context = unknown> extends Call<ServerTerms, ServerDispa
     // These two codes were retired with the handshake.
     if (error.code === RESOURCE_NOT_FOUND) return { ...error, code: INVALID_PARAMS };
     return error.code === URL_ELICITATION_REQUIRED ? { ...error, code: INTERNAL_ERROR } : error;
-  }
-
-  /** @internal */
-  override signalAbort(reason: McpError): void {
-    for (const request of this.round?.sent ?? []) request.cancel(reason);
-    super.signalAbort(reason);
   }
 
   /** @internal The params of a question as this peer takes them. Throws if it cannot be asked. */

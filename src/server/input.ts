@@ -3,7 +3,7 @@ import type { MaybePromise } from '../engine/maybe.ts';
 import { INTERNAL_ERROR, RpcError } from '../jsonrpc/errors.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
 import { messageOf, quote } from '../jsonrpc/text.ts';
-import { McpError, overLimit } from '../protocol/errors.ts';
+import { overLimit } from '../protocol/errors.ts';
 import type { InputRequired } from '../protocol/types/index.ts';
 import type { ServerCall } from './call.ts';
 import { carriedBy, Round } from './round.ts';
@@ -37,8 +37,7 @@ const PATIENT = { timeout: Infinity, totalTimeout: Infinity };
 export async function askAndRunAgain(call: ServerCall, need: InputRequired): Promise<unknown> {
   const { maxInputRounds } = call.host.env.limits;
   call.round ??= new Round(call);
-  const { round } = call;
-  if (++round.count > maxInputRounds) {
+  if (++call.round.count > maxInputRounds) {
     throw new RpcError(INTERNAL_ERROR, overLimit('The number of input rounds', 'maxInputRounds', maxInputRounds));
   }
   const asked: Promise<[string, unknown]>[] = [];
@@ -53,7 +52,7 @@ export async function askAndRunAgain(call: ServerCall, need: InputRequired): Pro
     answers = await Promise.all(asked);
   } catch (error) {
     Promise.allSettled(asked);
-    for (const other of round.sent) other.cancel(new McpError('cancelled', 'unknown', 'Another question failed'));
+    call.cancelChildren(error);
     throw error;
   }
   if (call.phase === 'over') return undefined;

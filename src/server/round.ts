@@ -1,5 +1,4 @@
 import { isThenable } from '../engine/maybe.ts';
-import type { Outgoing } from '../engine/outgoing.ts';
 import { invalidParams } from '../jsonrpc/errors.ts';
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import { quote } from '../jsonrpc/text.ts';
@@ -24,8 +23,6 @@ export class Round {
   /** How many rounds came before this one on this request. */
   count = 0;
   carried: Carried = { answers: {} };
-  /** Requests to the client that may still be open. */
-  sent: Outgoing[] = [];
   readonly #call: ServerCall;
   #questions: [string, InputRequest][] = [];
   /** Only the answers that were asked for are carried on, so a client cannot fill the state with others. */

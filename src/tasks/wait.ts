@@ -48,7 +48,7 @@ export class Wait {
   #lastProgress = -Infinity;
 
   constructor(client: Client, taskId: string, options: WaitOptions) {
-    const { onProgress, onStatus, totalTimeout, ...rest } = options;
+    const { onProgress, onStatus, totalTimeout, parent, ...rest } = options;
     this.#client = client;
     this.#taskId = taskId;
     this.#options = options;
@@ -58,7 +58,7 @@ export class Wait {
 
   /** Gives the task's final state. `known` is a state that has only just been read. */
   async run(totalTimeout: number, pushed: boolean, known?: Task): Promise<Task> {
-    const { signal } = this.#options;
+    const { parent, signal = parent?.signal } = this.#options;
     const ended = new Promise<Task>((resolve, reject) => {
       this.#resolve = resolve;
       this.#reject = reject;

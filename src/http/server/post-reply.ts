@@ -48,7 +48,8 @@ export class PostReply implements Reply {
   }
 
   get requests(): Requests | undefined {
-    const canAsk = this.#sessionKey !== undefined && this.#exchange.accepts(STREAM_TYPE);
+    // A client that has gone before there was a stream has nothing to resume, so no question could reach it.
+    const canAsk = this.#sessionKey !== undefined && this.#openStream();
     return canAsk ? this.#site.peers.requestsOf(this.#peerKey) : undefined;
   }
 
