@@ -10,6 +10,7 @@ export const FLAWS = {
   expired: 'The access token has expired. Refresh it, or sign in again.',
   issuer: 'The access token is from an issuer that this server does not trust. Sign in with one from its metadata.',
   audience: 'The access token is not meant for this server. Ask for one with its URL as the resource.',
+  kind: 'This is a refresh token or an ID token. Send an access token.',
   endless: 'The access token has no expiry. Ask for one that has.',
   anonymous: 'The access token names neither a subject nor a client. Ask for one that does.',
   bound: 'The access token is bound to a key. Send it with a DPoP proof.',
@@ -21,6 +22,10 @@ export type Flaw = keyof typeof FLAWS;
 
 /** How far an issuer's clock may run ahead of ours. Expiry gets no such allowance. */
 export const CLOCK_SKEW_SECONDS = 60;
+
+/** Where issuers say what kind a token is. The other kinds may share an access token's keys, audience and expiry. */
+const KIND_CLAIMS = ['token_use', 'token_type', 'typ'];
+const OTHER_KINDS = /^(refresh|offline|id)(_?token)?$/i;
 
 const TENANT_CLAIMS = ['tenant', 'tenant_id', 'tid', 'org_id'];
 
@@ -42,6 +47,7 @@ export function callerOf(claims: Claims, rules: ClaimRules): TokenCaller | Flaw 
   if (active !== undefined && active !== true) return 'invalid';
   if (!rules.issuers.includes(iss as string)) return 'issuer';
   if (![aud].flat().includes(rules.audience)) return 'audience';
+  if (KIND_CLAIMS.some((name) => OTHER_KINDS.test(firstName(claims, [name]) ?? ''))) return 'kind';
   if (typeof exp !== 'number' || !Number.isFinite(exp)) return 'endless';
   if (exp <= now) return 'expired';
   if (typeof nbf === 'number' && nbf > now + CLOCK_SKEW_SECONDS) return 'invalid';

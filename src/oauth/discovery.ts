@@ -56,7 +56,14 @@ export async function discover(network: Network, serverUrl: string, hints: Hints
   await network.check('server', server.origin, server);
   const places = [server.origin + RESOURCE_METADATA + pathOf(server), server.origin + RESOURCE_METADATA];
   const announced = hints.metadataUrl && (await network.check('resource metadata', hints.metadataUrl, server));
-  const metadata = await firstDocument(network, announced ? [announced.href, ...places] : places, 'resource');
+  // Only if the announced document is certainly absent may another, perhaps of a wider resource, stand in for it.
+  const metadata =
+    (announced && (await firstDocument(network, [announced.href], 'resource'))) ||
+    (await firstDocument(
+      network,
+      places.filter((place) => !announced || place !== announced.href),
+      'resource',
+    ));
   if (!metadata) {
     if (announced)
       throw problem(`It has no metadata at ${shown(announced)}, where it says to look. Tell its operator.`);

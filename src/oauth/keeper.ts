@@ -27,10 +27,10 @@ export class Keeper {
     return unsaved && unsaved.grantedAt >= (stored?.grantedAt ?? 0) ? unsaved : stored;
   }
 
-  /** The tokens that a server took last. */
+  /** The tokens that a server took last, unless renewing them would send our credentials to another issuer. */
   async readFor(serverUrl: string): Promise<Tokens | undefined> {
     const link = await this.#records.link(serverUrl).read();
-    return link && this.read(link);
+    return link && link.issuer === (this.#grant.issuer ?? link.issuer) ? this.read(link) : undefined;
   }
 
   /** Notes that a server takes these tokens. */

@@ -74,8 +74,11 @@ export function signIn(options: SignInOptions): SignInAuthorizer {
 
 function checkRedirectUri(redirectUri: string | undefined): void {
   const url = requiredUrl('redirectUri', redirectUri);
-  if (url.protocol !== 'http:' || isLoopback(url)) return;
-  throw new TypeError(`The option redirectUri must use HTTPS, except on loopback: ${quote(redirectUri)}`);
+  const isSafe = url.protocol === 'https:' || (url.protocol === 'http:' && isLoopback(url));
+  if (isSafe && !url.href.includes('#')) return;
+  throw new TypeError(
+    `The option redirectUri must use HTTPS, except on loopback, and have no fragment: ${quote(redirectUri)}`,
+  );
 }
 
 class CodeGrant implements Grant {
@@ -111,6 +114,7 @@ class CodeGrant implements Grant {
       });
     }
     try {
+      checkRedirectUri(callback.redirectUri);
       const started = await this.#start(order, occasion, callback.redirectUri);
       let callbackUrl: string | URL;
       try {

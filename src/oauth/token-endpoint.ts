@@ -45,6 +45,7 @@ export interface TokenRequest {
 }
 
 const SECRET_PARAMETERS = ['code', 'code_verifier', 'refresh_token', 'assertion', 'subject_token', 'client_assertion'];
+const OAUTH_ERROR = /^(invalid_|unauthorized_client$|unsupported_|access_denied$)|_required$/;
 const PASSING_ERRORS = ['server_error', 'temporarily_unavailable', 'slow_down'];
 
 /** Asks a token endpoint. The only request that it repeats is one that lacked a DPoP nonce. */
@@ -72,6 +73,7 @@ export async function requestToken(network: Network, request: TokenRequest): Pro
   await ask();
   if (signer && reply?.body?.error === 'use_dpop_nonce') await ask();
 
+  if (isFromGateway(reply as Reply)) reply = { ...(reply as Reply), body: undefined };
   const advice = "Check the client's credentials and scopes, and try again.";
   // An ID token is of no use here, so one that would fail the library's checks must not cost us the access token.
   const { id_token: _unused, ...body } = acceptedBody(reply as Reply, issuer.tokenEndpoint, secrets, advice);
@@ -84,6 +86,13 @@ export async function requestToken(network: Network, request: TokenRequest): Pro
     // Only the message: the library's error holds the whole response.
     throw problem(`${shown(issuer.tokenEndpoint)} gave a malformed answer: ${messageOf(error)}. Tell its operator.`);
   }
+}
+
+/** Gateways and frameworks write JSON with an `error` too. To take that for the issuer's word would end a good grant. */
+function isFromGateway({ status, body }: Reply): boolean {
+  if (typeof body?.error !== 'string' || OAUTH_ERROR.test(body.error)) return false;
+  // Some issuers have codes of their own, but they keep to OAuth's statuses, or to 200.
+  return ![200, 400, 401].includes(status) || /^(bad request|unauthorized)$/i.test(body.error);
 }
 
 /** The body of an endpoint's answer, unless that is a refusal: then `advice` is the next step. */
