@@ -59,7 +59,7 @@ export async function bench(invocation: Invocation): Promise<number> {
   const limits = { shutdownGrace: 500, ...(concurrencies && { maxRequestsPerPeer: MOST_IN_FLIGHT }) };
   const connectRest = async (clients: readonly Client[]): Promise<void> => {
     const target = targets[clients.length];
-    if (!target) return Promise.race([measure(clients), invocation.interrupted()]);
+    if (!target) return Promise.race([measure(clients), invocation.interrupted]);
     // No validator, since checking results would be measured as the server's time.
     return withClient(invocation, target, { validator: false, limits }, async (client) => {
       await tryOnce(client, params, signal);

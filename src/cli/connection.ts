@@ -38,7 +38,7 @@ export async function withClient<Result>(
   const transport = await transportTo(invocation.has('verbose') ? withStderr(target) : target);
   try {
     invocation.signal.throwIfAborted();
-    await Promise.race([client.connect(transport), invocation.interrupted()]);
+    await Promise.race([client.connect(transport), invocation.interrupted]);
     invocation.signal.throwIfAborted();
     return await use(client);
   } finally {

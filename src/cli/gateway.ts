@@ -26,19 +26,19 @@ export async function gateway(invocation: Invocation): Promise<number> {
       note(`mcp-keel: ${event.message}`);
   };
   const opening = commandLine || isUrl(words.at(-1)) ? openBridge(invocation, tell) : openHost(invocation, tell);
-  const backing = await Promise.race([opening, invocation.interrupted()]);
+  const backing = await Promise.race([opening, invocation.interrupted]);
   if (!backing) return EXIT.interrupted;
   try {
     if (port === undefined) {
       const serving = await serveStdio(backing.server);
-      await Promise.race([serving.closed, invocation.interrupted()]);
+      await Promise.race([serving.closed, invocation.interrupted]);
       await serving.close();
     } else {
       const serving = await serveHttp(backing.server, { port }).catch((cause) =>
         Promise.reject(portError(port, cause)),
       );
       announce(serving.url, json);
-      await invocation.interrupted();
+      await invocation.interrupted;
       await serving.close();
     }
   } finally {

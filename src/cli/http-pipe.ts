@@ -23,8 +23,8 @@ export class HttpPipe {
   /** Those of the session, or the revision that was last stated. */
   readonly #headers: Record<string, string> = {};
   readonly #inputSchemas = new Map<unknown, unknown>();
-  /** Requests that are cancelled by closing their response. */
-  readonly #abortable = new Map<unknown, AbortController>();
+  /** For each request in flight, how to cancel it. That gives whether the server still has to be told. */
+  readonly #cancellers = new Map<unknown, () => boolean>();
   readonly #posts = new Set<Promise<void>>();
   #hasHandshake = false;
   /** POSTs can overtake each other, so each waits for the handshake and the notifications before it. */
@@ -58,17 +58,20 @@ export class HttpPipe {
   async #post(body: string, messages: readonly Decoded[]): Promise<void> {
     const first = messages[0] as Decoded;
     const method = methodOf(first);
-    const cancelled =
-      first.type === 'notification' &&
-      method === 'notifications/cancelled' &&
-      this.#abortable.get(first.params?.requestId);
-    if (cancelled) return cancelled.abort();
+    const isCancellation = first.type === 'notification' && method === 'notifications/cancelled';
+    if (isCancellation && this.#cancellers.get(first.params?.requestId)?.() === false) return;
 
     const own = new AbortController();
     const abort = () => own.abort();
     if (this.#closing.signal.aborted) return;
     const open = new Set(messages.flatMap((message) => (message.type === 'request' ? [message.id] : [])));
-    if (first.type === 'request' && statedRevision(first)) this.#abortable.set(first.id, own);
+    const cancel = (): boolean => {
+      open.delete(first.id as RequestId);
+      // Without a handshake, closing the response is the cancellation.
+      if (statedRevision(first)) abort();
+      return !own.signal.aborted;
+    };
+    if (first.type === 'request') this.#cancellers.set(first.id, cancel);
     const signal = AbortSignal.any([own.signal, this.#closing.signal]);
     let hadMessages = false;
     try {
@@ -97,13 +100,13 @@ export class HttpPipe {
       const error = isMcpError(cause) ? cause : new McpError('connection', 'unknown', messageOf(cause), { cause });
       if (!signal.aborted) this.#sink.failed(error, [...open], hadMessages);
     } finally {
-      if (this.#abortable.get(first.id) === own) this.#abortable.delete(first.id);
+      if (this.#cancellers.get(first.id) === cancel) this.#cancellers.delete(first.id);
     }
   }
 
   #headersFor(message: Decoded): Record<string, string> {
     const stated = statedRevision(message);
-    if (methodOf(message) === 'initialize' && !this.#hasHandshake) return JSON_OR_STREAM;
+    if (methodOf(message) === 'initialize' && !stated && !this.#hasHandshake) return JSON_OR_STREAM;
     if (stated && !this.#hasHandshake) this.#headers['mcp-protocol-version'] = stated;
     if (!('method' in message) || (this.#hasHandshake && !stated)) return { ...JSON_OR_STREAM, ...this.#headers };
     const schema = message.method === 'tools/call' ? this.#inputSchemas.get(message.params?.name) : undefined;

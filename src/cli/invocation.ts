@@ -16,6 +16,8 @@ export class Invocation {
   readonly commandLine: readonly string[] | undefined;
   /** Aborts on Ctrl-C and its like, with the name of the signal. */
   readonly signal: AbortSignal;
+  /** Resolves when that happens. */
+  readonly interrupted: Promise<undefined>;
   readonly #usage: string;
   readonly #values = new Map<string, string[]>();
 
@@ -27,6 +29,7 @@ export class Invocation {
     signal: AbortSignal,
   ) {
     this.signal = signal;
+    this.interrupted = new Promise((resolve) => signal.addEventListener('abort', () => resolve(undefined)));
     this.#usage = `mcp-keel ${name} ${command.usage}`;
     const end = args.indexOf('--');
     this.commandLine = end === -1 ? undefined : args.slice(end + 1);
@@ -127,13 +130,5 @@ export class Invocation {
     const [missing, extra] = [names[this.words.length], this.words[most]];
     if (missing) throw this.mistake(`${missing} is missing`);
     if (extra !== undefined) throw this.mistake(`${quote(extra)} is one argument too many`);
-  }
-
-  /** Resolves on Ctrl-C and its like. */
-  interrupted(): Promise<undefined> {
-    return new Promise((resolve) => {
-      if (this.signal.aborted) resolve(undefined);
-      else this.signal.addEventListener('abort', () => resolve(undefined));
-    });
   }
 }

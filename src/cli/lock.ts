@@ -10,7 +10,7 @@ import { counted, note, print, printJson, styled } from './terminal.ts';
 export async function lock(invocation: Invocation): Promise<number> {
   const { file, config } = await takeConfig(invocation);
   const lockFile = lockFileOf(file, config);
-  const checked = await Promise.race([checkLock({ ...config, lock: lockFile }), invocation.interrupted()]);
+  const checked = await Promise.race([checkLock({ ...config, lock: lockFile }), invocation.interrupted]);
   if (!checked) return EXIT.interrupted;
   const { drift } = checked;
   const existed = existsSync(lockFile);

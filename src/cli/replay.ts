@@ -18,6 +18,8 @@ interface Outcome {
 }
 
 const STDERR_TAIL = 300;
+/** Later ones mostly follow from the first. */
+const DIFFERENCES_SHOWN = 8;
 
 /** `mcp-keel replay` */
 export async function replayFiles(invocation: Invocation): Promise<number> {
@@ -46,7 +48,7 @@ export async function replayFiles(invocation: Invocation): Promise<number> {
       let unreachable: McpError | undefined;
       const subject =
         'command' in target ? commandSubject(target, role) : urlSubject(target, (error) => (unreachable = error));
-      const report = await Promise.race([replay(transcript, subject, options), invocation.interrupted()]);
+      const report = await Promise.race([replay(transcript, subject, options), invocation.interrupted]);
       if (!report || unreachable) throw unreachable;
       outcome = { file, title, status: report.ok ? 'passed' : 'failed', differences: report.differences };
     }
@@ -81,7 +83,8 @@ async function load(file: string): Promise<Transcript> {
 function show({ file, status, differences }: Outcome): void {
   const style = ({ passed: 'green', failed: 'red', skipped: 'dim' } as const)[status];
   print(`${styled(style, status.padEnd(7))} ${oneLine(file)}`);
-  for (const { message } of differences) print(`  ${oneLine(message)}`);
+  for (const { message } of differences.slice(0, DIFFERENCES_SHOWN)) print(`  ${oneLine(message)}`);
+  if (differences.length > DIFFERENCES_SHOWN) print(`  and ${differences.length - DIFFERENCES_SHOWN} more: see --json`);
 }
 
 /** Each transcript gets a process of its own. */

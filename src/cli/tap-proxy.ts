@@ -35,7 +35,7 @@ export async function tapProxy(target: HttpTarget, port: number, log: TapLog, in
   });
   await once(server.listen(port, '127.0.0.1'), 'listening').catch((cause) => Promise.reject(portError(port, cause)));
   announce(`http://127.0.0.1:${(server.address() as AddressInfo).port}${pathname}`, invocation.json);
-  await invocation.interrupted();
+  await invocation.interrupted;
   server.close().closeAllConnections();
   return EXIT.ok;
 }

@@ -59,7 +59,7 @@ async function tapCommand(target: StdioTarget, conversation: Conversation, invoc
   passOn(child.stderr, process.stderr);
   watchLines(process.stdin, (line) => conversation.saw('client', line), conversation);
   watchLines(child.stdout, (line) => conversation.saw('server', line), conversation);
-  invocation.interrupted().then(() => {
+  invocation.interrupted.then(() => {
     child.kill(invocation.signal.reason);
     return stop();
   });
@@ -94,7 +94,7 @@ async function tapUrl(target: HttpTarget, conversation: Conversation, invocation
   const finished = watchLines(process.stdin, fromHost, conversation).then(() =>
     Promise.race([pipe.idle(), sleep(GRACE_MS)]),
   );
-  await Promise.race([finished, invocation.interrupted()]);
+  await Promise.race([finished, invocation.interrupted]);
   await pipe.close();
   return code;
 }
