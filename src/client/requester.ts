@@ -44,6 +44,10 @@ export class Requester {
   /** Answers one round of questions that came some other way than in the result of a call. */
   answer(inputRequests: unknown, request: ClientRequest, budget: Budget, startedAt: number): Promise<JsonObject> {
     const { method, options } = request;
+    // Nobody is asked a question whose answer could not be sent.
+    if (this.#connector.isFinished) {
+      return Promise.reject(new McpError('connection', 'answered', 'The client is closed', { method }));
+    }
     const { terms: own } = this.#connector.latest as Connection;
     const terms = options.capabilities ? { ...own, clientCapabilities: options.capabilities } : own;
     const totalTimeout = this.#totalTimeout(options);
@@ -91,7 +95,16 @@ export class Requester {
   #exchange(request: ClientRequest, row: Row, mayRetry: boolean): Promise<JsonObject> {
     const connection = this.#connector.current;
     if (connection) return this.#send(connection, request, row, mayRetry);
-    return this.#reconnect(request).then((opened) => this.#send(opened, request, row, mayRetry));
+    const startedAt = this.#dispatcher.env.runtime.now();
+    return this.#reconnect(request).then((opened) => this.#send(opened, this.#rest(request, startedAt), row, mayRetry));
+  }
+
+  /** The request with what is left of its time in all. */
+  #rest({ method, params, options }: ClientRequest, startedAt: number): ClientRequest {
+    const { runtime } = this.#dispatcher.env;
+    const left = Math.ceil(startedAt + this.#totalTimeout(options) - runtime.now());
+    const totalTimeout = runtime.setTimeout && Math.max(left, 0);
+    return { method, params, options: merge(options, { totalTimeout }) };
   }
 
   #send(connection: Connection, request: ClientRequest, row: Row, mayRetry: boolean): Promise<JsonObject> {
@@ -102,7 +115,8 @@ export class Requester {
       const outgoing = connection.prepare(method, params, options);
       return connection.start(outgoing).then(
         (result) => this.#conclude(result, request, row, outgoing.startedAt),
-        (error) => (mayRetry ? this.#retry(error, request, row) : Promise.reject(error)),
+        (error) =>
+          mayRetry ? this.#retry(error, this.#rest(request, outgoing.startedAt), row) : Promise.reject(error),
       );
     } catch (error) {
       return Promise.reject(error);
@@ -154,8 +168,7 @@ export class Requester {
 
   async #rounds(first: JsonObject, request: ClientRequest, row: Row, startedAt: number): Promise<JsonObject> {
     const { method, options } = request;
-    const { limits, runtime } = this.#dispatcher.env;
-    const budget = new Budget(limits);
+    const budget = new Budget(this.#dispatcher.env.limits);
     let result = first;
     while (result.resultType === 'input_required') {
       const { inputRequests, requestState } = result;
@@ -163,13 +176,9 @@ export class Requester {
       const answers = await this.answer(inputRequests ?? {}, request, budget, startedAt);
       const inputResponses = inputRequests == null ? undefined : answers;
       const params = merge(request.params, { inputResponses, requestState: requestState ?? undefined });
-      const totalTimeout = runtime.setTimeout && Math.max(startedAt + this.#totalTimeout(options) - runtime.now(), 0);
+      const next = this.#rest({ method, params, options: merge(options, MANUAL) }, startedAt);
       // The handler has run once already, so "not sent" would no longer be true of the call.
-      result = await this.#exchange(
-        { method, params, options: merge(options, { totalTimeout, ...MANUAL }) },
-        row,
-        true,
-      ).catch((error) =>
+      result = await this.#exchange(next, row, true).catch((error) =>
         Promise.reject(
           isMcpError(error) && error.outcome === 'not-sent' ? withOutcome(error, 'answered', method) : error,
         ),
@@ -186,9 +195,9 @@ export class Requester {
     const cleanUps: (() => void)[] = [];
     return new Promise<Connection>((resolve, reject) => {
       const limit = Math.min(timeout, this.#totalTimeout(options));
-      const message = overLimit('The wait for a connection', 'requestTimeout', limit);
-      const expire = () =>
-        reject(new McpError('timeout', 'not-sent', message, { method, option: 'requestTimeout', limit }));
+      const option = limit < timeout ? 'totalTimeout' : 'requestTimeout';
+      const message = overLimit('The wait for a connection', option, limit);
+      const expire = () => reject(new McpError('timeout', 'not-sent', message, { method, option, limit }));
       cleanUps.push(deadlines.after(limit, expire));
       if (signal) cleanUps.push(onAbort(signal, () => reject(cancelledError(signal.reason, 'not-sent', method))));
       this.#connector

@@ -125,7 +125,7 @@ export abstract class Link implements Reply {
       this.#cancelGrace = deadlines.after(limits.shutdownGrace, () => {
         const reason = graceExpired(limits);
         for (const call of this.calls.values()) call.host.abort(call, reason, true);
-        for (const request of this.requests.all()) request.cancel(reason);
+        this.requests.cancelAll(reason);
         this.abort(reason);
       });
       this.retire();

@@ -50,6 +50,8 @@ export class Requests {
     const { method, options } = request;
     const { signal, timeout, totalTimeout } = options;
     const parent = options.parent as Call | undefined;
+    // Should this throw, whoever holds the request already must find nothing to cancel.
+    request.settled = true;
     if (signal?.aborted) throw cancelledError(signal.reason, 'not-sent', method);
     if (parent?.aborted) throw cancelledError(parent.abortReason, 'not-sent', method);
     if (this.#ended) throw withOutcome(this.#ended, 'not-sent', method);
@@ -59,6 +61,7 @@ export class Requests {
       if (shortest < Infinity) deadlines.requireTimer('A timeout');
     }
     request.text = encodeWithin(limits, request.id, method, paramsJson);
+    request.settled = false;
     return new Promise<Result>((resolve, reject) => {
       request.resolve = resolve;
       request.reject = reject;
@@ -116,7 +119,9 @@ export class Requests {
     if (this.#pumping || this.#ended) return;
     this.#pumping = true;
     for (const request of this.#waiting) {
-      if (!this.#hasRoom()) break;
+      // One that is being given up together with the last must not take its place. Its own end pumps again.
+      const { signal, parent } = request.options;
+      if (!this.#hasRoom() || signal?.aborted || parent?.aborted || request.due <= this.env.runtime.now()) break;
       this.#waiting.delete(request);
       this.#write(request);
     }
@@ -127,6 +132,12 @@ export class Requests {
   end(error: McpError): void {
     this.#ended ??= error;
     for (const request of this.#pending.values()) request.interrupt(error);
+  }
+
+  /** Like {@link end}, but tells the peer. */
+  cancelAll(error: McpError): void {
+    this.#ended ??= error;
+    for (const request of this.#pending.values()) request.cancel(error);
   }
 
   #hasRoom(): boolean {

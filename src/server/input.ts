@@ -3,7 +3,7 @@ import type { MaybePromise } from '../engine/maybe.ts';
 import { INTERNAL_ERROR, RpcError } from '../jsonrpc/errors.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
 import { messageOf, quote } from '../jsonrpc/text.ts';
-import { overLimit } from '../protocol/errors.ts';
+import { isMcpError, overLimit } from '../protocol/errors.ts';
 import type { InputRequired } from '../protocol/types/index.ts';
 import type { ServerCall } from './call.ts';
 import { carriedBy, Round } from './round.ts';
@@ -53,7 +53,9 @@ export async function askAndRunAgain(call: ServerCall, need: InputRequired): Pro
   } catch (error) {
     Promise.allSettled(asked);
     call.cancelChildren(error);
-    throw error;
+    // A client that has gone is no fault of the server's, and so is not reported.
+    const isGone = isMcpError(error) && error.kind === 'connection';
+    throw isGone ? new RpcError(INTERNAL_ERROR, `The client did not answer: ${error.message}`) : error;
   }
   if (call.phase === 'over') return undefined;
   call.resume(need, Object.fromEntries(answers));

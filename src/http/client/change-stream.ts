@@ -61,7 +61,8 @@ export class ChangeStream implements TripListener {
 
   responded(status: number, header: HeaderReader, body: string): void {
     // Many servers answer 404 to any GET, so it surely means a lost session only where a stream has been open.
-    if (status === 404 && this.#wasOpen && this.#channel.sessionLost()) return;
+    // After a failed attempt it must be taken for one too: `ready` has resolved, so nobody could be told otherwise.
+    if (status === 404 && (this.#wasOpen || this.#failures > 0) && this.#channel.sessionLost()) return;
     if (this.#wasOpen || status >= 500 || status === 409 || status === 429) {
       if (status < 500) this.#lastEventId = '';
       this.streamEnded();

@@ -100,7 +100,8 @@ function resume(site: Site, exchange: Exchange, terms: ServerTerms, session: Htt
     // A client that falls this far behind can come back for the rest.
     event: (index, data) =>
       exchange.backlog() > maxUnsentBytes ? exchange.endStream() : exchange.event(data, `${streamId}.${index}`),
-    end: () => exchange.endStream(),
+    // An empty stream would look like polling, and have the client come back for an answer that will never be there.
+    end: () => (exchange.state === 'waiting' ? exchange.respond(204) : exchange.endStream()),
   });
   site.proceed(exchange, following, (stop) => {
     stopFollowing = stop;

@@ -6,7 +6,7 @@ import { isThenable, type MaybePromise } from '../../engine/maybe.ts';
 import { NO_REPLY, type Reply, refuse } from '../../engine/reply.ts';
 import { decode, invalid } from '../../jsonrpc/codec.ts';
 import { errorForPeer, PARSE_ERROR } from '../../jsonrpc/errors.ts';
-import type { Decoded, Message, RequestMessage } from '../../jsonrpc/messages.ts';
+import type { Decoded, RequestMessage } from '../../jsonrpc/messages.ts';
 import { quote } from '../../jsonrpc/text.ts';
 import { findRoundedId, META_REVISION, metaOf } from '../../protocol/meta.ts';
 import { CANCELLED, INITIALIZE, LISTEN, PROGRESS } from '../../protocol/methods.ts';
@@ -45,7 +45,6 @@ export function servePost(site: Site, exchange: Exchange, origin: Origin, text: 
       exchange.refuse(415, `The Content-Encoding ${quote(encoding)} is not supported. Send the body as it is`);
     else exchange.refuse(body.option === 'maxMessageBytes' ? 413 : 400, body.error, body.id);
   } else if (site.closing && body.type === 'request') exchange.refuse(503, busy('the server is closing'), body.id);
-  else if (body.type === 'invalid') serveInSession(post, body);
   else {
     try {
       if (standsAlone(post, body)) serveAlone(post, body);
@@ -60,7 +59,7 @@ export function servePost(site: Site, exchange: Exchange, origin: Origin, text: 
 }
 
 /** Whether a message belongs to the era without a handshake. */
-function standsAlone({ site: { host }, exchange: { io } }: Post, message: Message): boolean {
+function standsAlone({ site: { host }, exchange: { io } }: Post, message: Decoded): boolean {
   if (host.withoutHandshake.length === 0) return false;
   const stated = 'params' in message ? metaOf(message.params)?.[META_REVISION] : undefined;
   if (stated != null) return io.header(SESSION_HEADER) === undefined || !hasHandshake(stated as string);
@@ -68,7 +67,7 @@ function standsAlone({ site: { host }, exchange: { io } }: Post, message: Messag
   return host.withHandshake.length === 0 && !(message.type === 'request' && message.method === INITIALIZE);
 }
 
-function serveAlone({ site, exchange, origin, text }: Post, message: Message): void {
+function serveAlone({ site, exchange, origin, text }: Post, message: Decoded): void {
   const { host } = site;
   const { io } = exchange;
   if (message.type === 'notification') {
