@@ -11,7 +11,7 @@ import { mergeCapabilities, notNegotiated, type Terms } from '../protocol/gate.t
 import { ELICIT, LIST_ROOTS, LOG, SAMPLE } from '../protocol/methods.ts';
 import { answerFault, formFields, gateQuestion } from '../protocol/questions.ts';
 import { shapeBlock, shapeContents } from '../protocol/shape.ts';
-import type { ClientCapabilities, ElicitResult, LogMessage, SampleParams } from '../protocol/types/index.ts';
+import type { ClientCapabilities, ElicitResult, LogMessage, Root, SampleParams } from '../protocol/types/index.ts';
 import type { ClientOptions } from './options.ts';
 
 /** One request or notification from the server, as a client's callback sees it. */
@@ -65,7 +65,7 @@ export class ClientDispatcher extends Dispatcher<ClientCall> {
     }
     if (listRoots) {
       declared.roots = { listChanged: true };
-      this.#answer(LIST_ROOTS, (_, call) => andThen(listRoots(call), (roots) => ({ roots })));
+      this.#answer(LIST_ROOTS, (_, call) => andThen(listRoots(call), rootsResult));
     }
     this.capabilities = mergeCapabilities(options.capabilities ?? {}, declared);
   }
@@ -95,6 +95,11 @@ export class ClientDispatcher extends Dispatcher<ClientCall> {
       });
     });
   }
+}
+
+function rootsResult(roots: readonly Root[]): JsonObject {
+  if (Array.isArray(roots) && roots.every((root) => /^file:\/\//.test(root?.uri))) return { roots };
+  throw new TypeError('listRoots must give a list of roots, each with a uri that starts with file://');
 }
 
 function withDefaults(answer: ElicitResult | undefined, params: JsonObject): unknown {

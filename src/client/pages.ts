@@ -20,14 +20,16 @@ export async function allPages(
   const found = new Map<unknown, JsonObject>();
   const cursors = new Set<unknown>();
   const { nextCursor: _, ...whole } = first;
-  for (let page = first; ; ) {
+  for (let page = first, count = 1; ; count++) {
+    const before = found.size;
     for (const item of page[items] as JsonObject[]) found.set(item?.[itemKey] ?? item, item);
     if (typeof whole.ttlMs === 'number') whole.ttlMs = Math.min(whole.ttlMs, Number(page.ttlMs) || 0);
     const cursor = page.nextCursor;
-    // A cursor that has come before would only lead round again.
-    if (cursor === undefined || cursors.has(cursor)) return { ...whole, [items]: [...found.values()] };
-    if (cursors.add(cursor).size >= maxPages)
-      throw limitError('The number of pages', 'maxPages', maxPages, 'answered', method);
+    // A server may keep the position itself under one cursor, so a repeat leads round only if nothing new came with it.
+    const isCircling = cursors.has(cursor) && found.size === before;
+    if (cursor === undefined || isCircling) return { ...whole, [items]: [...found.values()] };
+    if (count >= maxPages) throw limitError('The number of pages', 'maxPages', maxPages, 'answered', method);
+    cursors.add(cursor);
     try {
       page = await fetchPage({ cursor });
     } catch (error) {

@@ -5,7 +5,7 @@ import type { ErrorObject, JsonObject, RequestId } from '../jsonrpc/messages.ts'
 import { McpError, overLimit } from '../protocol/errors.ts';
 import { notNegotiated, type Refusal, refusalToWire, type Terms } from '../protocol/gate.ts';
 import { metaOf } from '../protocol/meta.ts';
-import { type Method, PROGRESS } from '../protocol/methods.ts';
+import { LISTEN, LOG, type Method, PROGRESS } from '../protocol/methods.ts';
 import { describeNegotiation, type Negotiation } from '../protocol/negotiation.ts';
 import type { Environment } from './environment.ts';
 import { encodeWithin } from './limits.ts';
@@ -111,7 +111,8 @@ export class Call<CallTerms extends Terms = Terms, Host extends CallHost = CallH
 
   /** @internal Writes a notification that belongs to this call, unless it is over. */
   emit(method: string, params: unknown, paramsJson: string | undefined = JSON.stringify(params)): void {
-    if (this.phase === 'over') return;
+    // A subscription carries only what it asked for.
+    if (this.phase === 'over' || (this.method === LISTEN && (method === LOG || method === PROGRESS))) return;
     const { env } = this.host;
     this.reply.send(encodeWithin(env.limits, undefined, method, paramsJson));
     if (env.tracing) env.trace('out', { method, params }, this.terms.revision);

@@ -4,7 +4,7 @@ import { declares, gate, type Refusal, type Terms, undeclared } from './gate.ts'
 import { ELICIT, LIST_ROOTS, METHODS, SAMPLE } from './methods.ts';
 import type { Revision } from './revisions.ts';
 import { shapeBlock, without } from './shape.ts';
-import type { InputRequest } from './types/index.ts';
+import type { InputRequest, SamplingMessage } from './types/index.ts';
 
 /** The fields of a form, by name. */
 export function formFields(params: JsonObject): [string, JsonObject][] {
@@ -12,6 +12,25 @@ export function formFields(params: JsonObject): [string, JsonObject][] {
   return Object.entries(isObject(properties) ? properties : {}).filter((entry): entry is [string, JsonObject] =>
     isObject(entry[1]),
   );
+}
+
+/** Whether a form may have a field: text, a number, a boolean, or several of a list of choices. */
+export function isFormField({ type, items }: JsonObject): boolean {
+  if (type === 'array') return isObject(items) && Array.isArray(items.enum ?? items.anyOf);
+  return type === 'string' || type === 'number' || type === 'integer' || type === 'boolean';
+}
+
+/** Whether each message with tool uses is followed by one from the user that has their results and nothing else. */
+export function pairsToolUses(messages: readonly SamplingMessage[]): boolean {
+  let open: string[] = [];
+  for (const { role, content } of messages) {
+    const blocks = [content].flat();
+    const answered = blocks.flatMap((block) => (block.type === 'tool_result' ? block.toolUseId : []));
+    if (open.sort().join() !== answered.sort().join()) return false;
+    if (open.length > 0 && (role !== 'user' || blocks.length > open.length)) return false;
+    open = blocks.flatMap((block) => (block.type === 'tool_use' ? block.id : []));
+  }
+  return open.length === 0;
 }
 
 /** Like `gate`, but also for the parts of a question that have a capability or a revision of their own. */

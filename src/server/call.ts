@@ -9,7 +9,7 @@ import type { Caller } from '../protocol/caller.ts';
 import { McpError, RESOURCE_NOT_FOUND } from '../protocol/errors.ts';
 import { gate, notNegotiated, undeclared } from '../protocol/gate.ts';
 import { ELICIT, LIST_ROOTS, LOG, type Method, SAMPLE } from '../protocol/methods.ts';
-import { gateQuestion, shapeQuestion } from '../protocol/questions.ts';
+import { gateQuestion, pairsToolUses, shapeQuestion } from '../protocol/questions.ts';
 import type { Infer, Schema } from '../protocol/schema.ts';
 import {
   type ElicitFormParams,
@@ -126,11 +126,16 @@ export class ServerCall<Context = unknown> extends Call<ServerTerms, ServerDispa
   elicit<const Form extends Schema>(key: string, params: ElicitFormParams<Form>): FormAnswer<Infer<Form>> | undefined;
   elicit(key: string, params: ElicitUrlParams): ElicitResult | undefined;
   elicit(key: string, params: ElicitFormParams<Schema> | ElicitUrlParams): unknown {
-    return params.mode === 'url' ? this.ask(key, { method: ELICIT, params }) : this.#round.askForm(key, params);
+    if (params.mode !== 'url') return this.#round.askForm(key, params);
+    if (!/^[a-z][a-z\d+.-]*:\S+$/i.test(params.url)) throw new TypeError('The url must be absolute, with no spaces');
+    return this.ask(key, { method: ELICIT, params });
   }
 
   /** Like {@link elicit}, for a completion by the client's model. */
   sample(key: string, params: SampleParams): SampleResult | undefined {
+    if (!pairsToolUses(params.messages)) {
+      throw new TypeError('Each tool_use needs its tool_result in the next message, from the user, with nothing else');
+    }
     return this.ask(key, { method: SAMPLE, params }) as SampleResult | undefined;
   }
 

@@ -161,9 +161,9 @@ export function isVisible(settings: Settings, call: ServerCall): boolean {
   return settings.visible === undefined || settings.visible(call) === true;
 }
 
-/** The last line of defence, where no guard has compared the scopes. */
+/** Checked even after a guard, since middleware may have changed what the request addresses. */
 export function requireScopes({ scopes = [] }: Settings, call: ServerCall): void {
-  if (call.terms.origin.scopesChecked || scopes.every((scope) => call.caller?.scopes?.includes(scope))) return;
+  if (call.terms.origin.ignoresScopes || scopes.every((scope) => call.caller?.scopes?.includes(scope))) return;
   throw invalidParams(`This needs a caller with the scopes ${scopes.join(' ')}`, { scopes });
 }
 

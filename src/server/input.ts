@@ -21,6 +21,7 @@ export function needAsResult(call: ServerCall, need: InputRequired): MaybePromis
   const inputRequests = questions.length > 0 ? Object.fromEntries(questions) : undefined;
   const { requestState } = need;
   const carried = carriedBy(need);
+  if (!inputRequests && !carried && requestState == null) throw new TypeError('Give inputRequests or requestState');
   const result = { ...need, inputRequests };
   if (!carried && (requestState == null || !call.row || !call.host.handlers.has(call.method))) return result;
   return call.host.sealer.seal(call, { answers: {}, ...carried, requestState }).then((sealed) => {

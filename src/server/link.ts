@@ -38,7 +38,7 @@ export class ServerLink extends Link implements Session {
   constructor(host: ServerDispatcher, send: Pipe['send'], { context, caller, backlog }: AttachOptions) {
     super(host.env, { send: (text) => send(text), backlog });
     this.#host = host;
-    this.#origin = { caller, context, scopesChecked: caller === undefined };
+    this.#origin = { caller, context, ignoresScopes: caller === undefined };
   }
 
   override get stalled(): boolean {

@@ -63,6 +63,10 @@ function toResult(value: unknown): JsonObject {
   const result = (value ?? {}) as JsonObject;
   if (result.resultType === 'input_required') return result;
   if (!Array.isArray(result.messages)) throw new TypeError('A prompt must return a string or { messages }');
-  for (const message of result.messages) checkBlock(message?.content);
+  for (const message of result.messages) {
+    checkBlock(message?.content);
+    if (message.role !== 'user' && message.role !== 'assistant')
+      throw new TypeError('A role must be user or assistant');
+  }
   return result;
 }

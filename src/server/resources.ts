@@ -109,7 +109,7 @@ export class Resources {
     // A template must not open a second way to a resource that is hidden.
     if (value) return isVisible(value.settings, call) ? { value, params: uri } : undefined;
     const match = this.#router.match(uri);
-    return match && isVisible(match.value.settings, call) ? match : undefined;
+    return match && !escapes(uri, match.params) && isVisible(match.value.settings, call) ? match : undefined;
   }
 
   #mayWatch(uri: string, call: ServerCall): boolean {
@@ -151,6 +151,11 @@ export class Resources {
     }
     return settings.cache ? merge(settings.cache, result) : result;
   }
+}
+
+/** Whether the decoded parameters of a `file:` URI could lead a handler out of its folder. */
+function escapes(uri: string, params: object): boolean {
+  return /^file:/i.test(uri) && /[/\\]\.\.[/\\]|\0/.test(`/${Object.values(params).flat().join('/')}/`);
 }
 
 function checkedUri(uri: unknown): string {

@@ -4,7 +4,7 @@ import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import { quote } from '../jsonrpc/text.ts';
 import { compileSchema, describeIssues } from '../protocol/compile.ts';
 import { ELICIT } from '../protocol/methods.ts';
-import { answerFault, gateQuestion } from '../protocol/questions.ts';
+import { answerFault, formFields, gateQuestion, isFormField } from '../protocol/questions.ts';
 import type { Schema } from '../protocol/schema.ts';
 import type { ElicitFormParams, InputRequest, InputRequired } from '../protocol/types/index.ts';
 import type { ServerCall } from './call.ts';
@@ -48,7 +48,14 @@ export class Round {
     const form = compileSchema(params.requestedSchema, this.#call.host.env.validator, () => `The form ${quote(key)}`);
     const answer = this.#answer(key, ELICIT);
     if (!answer) {
-      this.#open(key, { method: ELICIT, params: { ...params, requestedSchema: { properties: {}, ...form.json() } } });
+      const asked = { ...params, requestedSchema: { type: 'object', properties: {}, ...form.json() } };
+      for (const [name, field] of formFields(asked)) {
+        if (isFormField(field)) continue;
+        throw new TypeError(
+          `The form's field ${quote(name)} needs the type string, number, integer or boolean, or an array of choices`,
+        );
+      }
+      this.#open(key, { method: ELICIT, params: asked });
       return undefined;
     }
     if (answer.action !== 'accept') return { ...answer, content: undefined };

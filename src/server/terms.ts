@@ -13,8 +13,8 @@ import { type Implementation, LOG_LEVELS, type LogLevel, type ServerCapabilities
 export interface Origin {
   readonly caller: Caller | undefined;
   readonly context: unknown;
-  /** Whether `scopes` settings are the transport's to enforce, or do not apply to it. */
-  readonly scopesChecked: boolean;
+  /** True on a pipe that has no caller, where `scopes` settings do not apply. */
+  readonly ignoresScopes: boolean;
 }
 
 /** Where a transport remembers what a handshake-era peer asks of it. */

@@ -25,14 +25,10 @@ const FAREWELL_MS = 1000;
 /** Only a server without a handshake answers with these. */
 const NEWER_CODES: readonly unknown[] = [HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_REVISION];
 
-/** With 400, these come from before any handler. -32000 is the usual choice of older servers. */
-const REFUSALS_OF_TERMS: readonly unknown[] = [
-  undefined,
-  -32000,
-  INVALID_REQUEST,
-  METHOD_NOT_FOUND,
-  UNSUPPORTED_REVISION,
-];
+/** With 400, these come from before any handler. */
+const REFUSALS_OF_TERMS: readonly unknown[] = [undefined, INVALID_REQUEST, METHOD_NOT_FOUND, UNSUPPORTED_REVISION];
+/** Servers refuse terms with -32000 and -32602 too. But so do handlers that have run, and only the text tells which. */
+const ABOUT_TERMS = /session|initiali[sz]|_meta|protocol.?version/i;
 
 /** One connection over HTTP. With a handshake that is a session; without, it only stands for what discovery found. */
 export class HttpChannel implements Channel {
@@ -156,11 +152,12 @@ export class HttpChannel implements Channel {
   }
 
   /** Whether a refusal shows that the terms no longer hold. Then the request did not run, and new terms are needed. */
-  provesTermsLost({ status, code }: McpError, { revision }: Outgoing): boolean {
+  provesTermsLost({ status, code, message }: McpError, { revision }: Outgoing): boolean {
     if (status === 404 && revision.handshake) return this.sessionLost();
     if (status !== 400 || !this.#revision) return false;
     // Many servers say 400 for a lost session, and so does a server of another revision that has taken this one's place.
-    const isLost = REFUSALS_OF_TERMS.includes(code) || (revision.handshake && code === INVALID_PARAMS);
+    const isAmbiguous = code === -32000 || (revision.handshake && code === INVALID_PARAMS);
+    const isLost = isAmbiguous ? ABOUT_TERMS.test(message) : REFUSALS_OF_TERMS.includes(code);
     if (isLost) this.receiver.expire();
     return isLost;
   }

@@ -93,9 +93,8 @@ export class Endpoint<Context = unknown, Native = unknown> {
   #admit(exchange: Exchange, caller: Caller | undefined): void {
     const site = this.#site;
     const { context } = this.#options;
-    const scopesChecked = site.guard?.authorize !== undefined;
     site.proceed(exchange, context?.(exchange.io as HttpIo<Native>), (made) =>
-      this.#route(exchange, { caller, context: made, scopesChecked }),
+      this.#route(exchange, { caller, context: made, ignoresScopes: false }),
     );
   }
 

@@ -29,7 +29,7 @@ export interface Guard {
   authenticate(request: HttpRequest): MaybePromise<Caller | HttpAnswer>;
   /**
    * Runs for each JSON-RPC request before it is dispatched, with the settings of the tool, prompt or resource that
-   * it addresses. Returns a refusal, or nothing. A guard that has this method is the one to enforce `settings.scopes`.
+   * it addresses. Returns a refusal, or nothing. Either way, the caller's `scopes` must cover `settings.scopes`.
    */
   authorize?(
     caller: Caller,

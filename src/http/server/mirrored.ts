@@ -1,5 +1,7 @@
 // Without a handshake, headers repeat parts of the body for the sake of proxies. The two must never differ.
+
 import { RpcError } from '../../jsonrpc/errors.ts';
+import { isRounded } from '../../jsonrpc/exact-integers.ts';
 import type { RequestMessage } from '../../jsonrpc/messages.ts';
 import { quote } from '../../jsonrpc/text.ts';
 import { HEADER_MISMATCH } from '../../protocol/errors.ts';
@@ -25,7 +27,8 @@ function requireEncodedHeader(io: HttpIo, name: string, expected: unknown): void
   const text = sent === undefined ? undefined : decodeHeaderValue(sent);
   const isNumber = typeof expected === 'number' && /^-?\d+(?:\.\d+)?$/.test(text ?? '');
   const agrees = isNumber ? Number(text) === expected : expected !== undefined && text === `${expected}`;
-  if (!agrees) throw mismatch(name, sent, expected);
+  // Beyond the safe range, a proxy would read one integer and the tool another.
+  if (!agrees || isRounded(expected)) throw mismatch(name, sent, expected);
 }
 
 /** Throws unless the headers that mirror a request's method, subject and arguments agree with it. */
