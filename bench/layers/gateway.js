@@ -11,7 +11,7 @@ import { median } from '../harness/tally.js';
 import { INFO } from '../servers/catalog.js';
 import { expect, HANDSHAKE, MODERN, workloads } from '../workloads.js';
 
-const ROUNDS = 3;
+const ROUNDS = 11;
 const backend = (setup) => ({
   command: process.execPath,
   args: serverArguments('keel', { tools: ['echo'], transport: 'stdio', ...setup }),
@@ -70,14 +70,14 @@ async function forward(folder, revision, nodeOptions) {
         subject.calls += figures.calls;
         return figures;
       };
-      await subject.run(32, 1.5);
+      await subject.run(32, 3);
     }
     for (let round = 0; round < ROUNDS; round++) {
       for (const { child, run, rounds } of subjects) {
         const before = await child.ask('usage');
-        const { rate, calls } = await run(32, 0.7);
+        const { rate, calls } = await run(32, 0.25);
         const cpuUs = ((await child.ask('usage')).cpu - before.cpu) / calls;
-        rounds.push({ rate, cpuUs, p50Ms: (await run(1, 0.3)).p50Ms });
+        rounds.push({ rate, cpuUs, p50Ms: (await run(1, 0.08)).p50Ms });
       }
     }
   } finally {

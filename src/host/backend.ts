@@ -15,7 +15,8 @@ import {
 } from '../index.ts';
 import { isOutage } from './failure.ts';
 import type { HostEvent, HostLimits, ServerSettings } from './options.ts';
-import { anyQuestion, LISTS, type Party, Relay } from './relay.ts';
+import type { Party } from './party.ts';
+import { anyQuestion, LISTS, Relay } from './relay.ts';
 import { Slots } from './slots.ts';
 import { later } from './time.ts';
 import { Watches } from './watches.ts';

@@ -15,7 +15,8 @@ import {
 import type { Target } from '../node/index.ts';
 import { Conversations, partyOf } from './conversation.ts';
 import { DEFAULT_INFO } from './options.ts';
-import { anyQuestion, type Party, Relay } from './relay.ts';
+import type { Party } from './party.ts';
+import { anyQuestion, Relay } from './relay.ts';
 import { CALL_TOOL, GET_PROMPT, READ_RESOURCE } from './routes.ts';
 import { forwardWatches, Watches } from './watches.ts';
 

@@ -13,7 +13,8 @@ import {
   RpcError,
   type ServerCall,
 } from '../index.ts';
-import { LOG, type Party } from './relay.ts';
+import type { Party } from './party.ts';
+import { LOG } from './relay.ts';
 import { later } from './time.ts';
 
 const META_LOG_LEVEL = 'io.modelcontextprotocol/logLevel';
@@ -28,7 +29,7 @@ export function partyOf(call: ServerCall, current: () => ServerCall | undefined 
   return {
     caller: call.caller,
     peer: call.peer,
-    signal: call.signal,
+    parent: call,
     capabilities: client.capabilities,
     // A session's level is not known here, but `log` keeps to it.
     logLevel: hasHandshake(revision) ? 'debug' : ((meta[META_LOG_LEVEL] ?? undefined) as LogLevel | undefined),
@@ -70,6 +71,7 @@ class HeldCall {
 
   constructor(call: ServerCall, forward: (party: Party) => Promise<JsonObject>) {
     const party = partyOf(call, () => this.#call);
+    party.parent = undefined;
     party.signal = this.#controller.signal;
     party.onQuestion = (question, signal) => this.#ask(question, signal);
     this.#call = call;

@@ -50,11 +50,11 @@ export function createGateway(host: Host, options: ServerOptions = {}): Server {
   for (const method of [CALL_TOOL, GET_PROMPT, READ_RESOURCE]) {
     server.handle(method, (params, call) => conversations.carry(call, (party) => forward(method, params, party)));
   }
-  server.handle(COMPLETE, (params, call) => forward(COMPLETE, params, { caller: call.caller, signal: call.signal }));
+  server.handle(COMPLETE, (params, call) => forward(COMPLETE, params, { caller: call.caller, parent: call }));
   forwardWatches(
     server,
     (uri) => [...new Set(host.pool.directory.resources(uri).map(({ backend }) => backend.watches))],
-    async (uri, call) => void (await forward(SUBSCRIBE, { uri }, { caller: call.caller, signal: call.signal })),
+    async (uri, call) => void (await forward(SUBSCRIBE, { uri }, { caller: call.caller, parent: call })),
   );
   host.onChange((change) =>
     change.uri === undefined ? server.listChanged(change.list) : server.resourceUpdated(change.uri),

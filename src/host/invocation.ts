@@ -5,7 +5,7 @@ import type { AuditRecord } from './audit.ts';
 import type { Entry, ToolVersion } from './entries.ts';
 import type { Failure } from './failure.ts';
 import { DEFAULT_TENANT, type PolicyRequest } from './options.ts';
-import type { Party } from './relay.ts';
+import type { Party } from './party.ts';
 import { sha256 } from './values.ts';
 
 /** The key in a request's `_meta` under which a server finds `{ callId, runId, tenant }`. */

@@ -9,6 +9,7 @@ import type { Entry, ToolVersion } from './entries.ts';
 import { type Failure, failing, failureOf, failureOfResult, refusal, unknownName } from './failure.ts';
 import { Invocation, type Invoked, META_CALL } from './invocation.ts';
 import type { HostLimits, HostOptions } from './options.ts';
+import { hasGivenUp } from './party.ts';
 import type { Policy } from './policy.ts';
 import { answerRounds } from './relay.ts';
 import { CALL_TOOL, checkArguments, notFound, ownParams, READ_RESOURCE, type Routes, SUBSCRIBE } from './routes.ts';
@@ -81,7 +82,7 @@ export class Invoker {
       }
     } catch (exception) {
       result = undefined;
-      failure = degraded(failureOf(exception, call.isRepeatable, party.signal?.aborted === true), call);
+      failure = degraded(failureOf(exception, call.isRepeatable, hasGivenUp(party)), call);
     }
     audit?.add(call.record(failure, options.auditValues === true));
     const replacement = failure?.class === 'connection' ? this.#failOver(call, failure) : undefined;
@@ -119,7 +120,7 @@ export class Invoker {
     return answerRounds(first, call.party, entry.backend.clientLimits, (answers) =>
       this.#send(call, entry, { ...params, ...answers }, false).catch((error) => {
         // The handler has run once already, so "not sent" would no longer be true of the call.
-        const failure = failureOf(error, call.isRepeatable, call.party.signal?.aborted === true);
+        const failure = failureOf(error, call.isRepeatable, hasGivenUp(call.party));
         if (failure.outcome !== 'not-sent') throw error;
         const message = 'The call was broken off after a question, and may have run in part';
         throw failing({ ...failure, message, outcome: 'unknown', action: call.isRepeatable ? failure.action : 'stop' });
@@ -131,11 +132,10 @@ export class Invoker {
   async #send(call: Invocation, entry: Entry, params: JsonObject, isFirst: boolean): Promise<JsonObject> {
     const { routes, limits, audit } = this.#parts;
     const { backend } = entry;
-    const { signal } = call.party;
     let mayHaveRun = false;
     for (let retries = 0; ; retries++) {
       const slots = [backend.slots, this.#slotsOf(call.tenant)];
-      const turn = take(slots, limits.maxWaiting, backend.settings.timeout ?? DEFAULT_TIMEOUT, signal);
+      const turn = take(slots, limits.maxWaiting, backend.settings.timeout ?? DEFAULT_TIMEOUT, call.party);
       if (turn) await turn;
       try {
         if (backend.unsettled) await backend.unsettled;

@@ -2,7 +2,7 @@
 import { type InputRequest, isObject, quote } from '../index.ts';
 import { refusal } from './failure.ts';
 import type { HostOptions, Marks, PolicyRequest, Tenant } from './options.ts';
-import type { Party } from './relay.ts';
+import { type Party, signalOf } from './party.ts';
 
 /** A tool, prompt or resource, as far as rights go. */
 export interface Subject {
@@ -102,8 +102,8 @@ async function askUser(party: Party, message: string, name: string): Promise<boo
   const properties = { approve: { type: 'boolean', title: 'Approve', default: false } };
   const requestedSchema = { type: 'object', properties, required: ['approve'] };
   const question: InputRequest = { method: 'elicitation/create', params: { message, requestedSchema } };
-  const answer = await party.onQuestion?.(question, party.signal).catch(() => undefined);
-  party.signal?.throwIfAborted();
+  const answer = await party.onQuestion?.(question, signalOf(party)).catch(() => undefined);
+  signalOf(party)?.throwIfAborted();
   if (!answer) throw refusal('approval', `${name} needs approval, and this client cannot be asked for it`);
   return answer.action === 'accept' && isObject(answer.content) && answer.content.approve === true;
 }

@@ -1,6 +1,5 @@
 // One connection to a server on behalf of many callers: each gets its own progress, logs and questions.
 import {
-  type Caller,
   Client,
   type ClientCall,
   type ClientCapabilities,
@@ -8,39 +7,19 @@ import {
   ErrorCode,
   hasHandshake,
   type Implementation,
-  type InputRequest,
   inMemory,
   isMcpError,
   isObject,
   type JsonObject,
   type ListName,
-  type LogLevel,
   type LogMessage,
   McpError,
   type Negotiation,
-  type Progress,
   RpcError,
   type Server,
 } from '../index.ts';
 import { type Target, transportTo } from '../node/index.ts';
-
-/** Whoever a request is made for. */
-export interface Party {
-  /** Verified by you or by the transport. Its `tenant` decides what it may use. */
-  caller?: Caller | undefined;
-  /** Any object that is the same for all requests of one connection, and for no others. */
-  peer?: object | undefined;
-  signal?: AbortSignal | undefined;
-  onProgress?: ((progress: Progress) => void) | undefined;
-  /** Gets log messages, and any other notification that is known to be for this request. */
-  onNotification?: ((method: string, params: JsonObject) => void) | undefined;
-  /** The least severe log level to ask for. */
-  logLevel?: LogLevel | undefined;
-  /** Answers a question in its wire form: elicitation, sampling or roots. */
-  onQuestion?: ((question: InputRequest, signal?: AbortSignal) => Promise<JsonObject>) | undefined;
-  /** Which questions `onQuestion` can take. */
-  capabilities?: ClientCapabilities | undefined;
-}
+import { type Party, signalOf } from './party.ts';
 
 export interface RelayOptions extends ClientOptions {
   onListChanged(list: ListName): void;
@@ -117,12 +96,13 @@ export class Relay {
 
   /** Sends one request. A result that asks for input is the caller's to deal with: see {@link answerRounds}. */
   async send(method: string, params: JsonObject, party: Party, timeout?: number): Promise<JsonObject> {
-    const { signal, onProgress, logLevel, capabilities = NO_CAPABILITIES } = party;
+    const { signal, parent, onProgress, logLevel, capabilities = NO_CAPABILITIES } = party;
     const flight: Flight = { party, index: this.#flights.length };
     this.#flights.push(flight);
     try {
       const options = {
         signal,
+        parent,
         onProgress,
         logLevel,
         capabilities,
@@ -206,7 +186,7 @@ export async function answerRounds(
       throw fault('The server asked a malformed question');
     if (!party.onQuestion) throw fault('The server asked a question, which the caller cannot answer');
     const params = isObject(question.params) ? question.params : undefined;
-    return [key, await party.onQuestion({ ...question, method: question.method, params }, party.signal)];
+    return [key, await party.onQuestion({ ...question, method: question.method, params }, signalOf(party))];
   };
   let result = first;
   for (let round = 1; result.resultType === 'input_required'; round++) {

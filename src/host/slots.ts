@@ -1,6 +1,7 @@
 // Concurrency limits. A call takes its server's slot and its tenant's together, so it holds neither while it waits.
 import { McpError } from '../index.ts';
 import { refusal } from './failure.ts';
+import { type Party, signalOf } from './party.ts';
 import { later } from './time.ts';
 
 interface Waiter {
@@ -28,13 +29,14 @@ export function take(
   needs: readonly Slots[],
   maxWaiting: number,
   timeout: number,
-  signal: AbortSignal | undefined,
+  party: Party,
 ): Promise<void> | undefined {
   const queue = needs.find(isFull);
   if (!queue) {
     for (const slots of needs) slots.used++;
     return undefined;
   }
+  const signal = signalOf(party);
   const tooBusy = () => refusal('concurrency', `Too many calls at once: the limit is ${queue.limit}`, 'retry');
   const cancelled = () => new McpError('cancelled', 'not-sent', 'The call was cancelled');
   if (queue.waiting.size >= maxWaiting) throw tooBusy();
