@@ -1,4 +1,4 @@
-import { copyFileSync, existsSync, rmSync } from 'node:fs';
+import { copyFileSync, rmSync } from 'node:fs';
 import { relative, resolve, sep } from 'node:path';
 import { build } from 'rolldown';
 
@@ -11,25 +11,29 @@ const engine = {
   node: 'src/node/index.ts',
 };
 
-/** The entries that see only those above. */
+/** Each is built by itself, and imports the other entries just as a user's program does. */
 const layers = {
-  testing: 'src/testing/index.ts',
-  auth: 'src/auth/index.ts',
-  oauth: 'src/oauth/index.ts',
-  'oauth-node': 'src/oauth/node/index.ts',
-  tasks: 'src/tasks/index.ts',
-  redis: 'src/redis/index.ts',
-  otel: 'src/otel/index.ts',
-  host: 'src/host/index.ts',
-  cli: 'src/cli/main.ts',
+  testing: { testing: 'src/testing/index.ts' },
+  auth: { auth: 'src/auth/index.ts' },
+  oauth: { oauth: 'src/oauth/index.ts', 'oauth-node': 'src/oauth/node/index.ts' },
+  tasks: { tasks: 'src/tasks/index.ts' },
+  redis: { redis: 'src/redis/index.ts' },
+  otel: { otel: 'src/otel/index.ts' },
+  host: { host: 'src/host/index.ts' },
+  cli: { cli: 'src/cli/main.ts' },
+  chart: { chart: 'src/cli/chart.ts' },
 };
 
 // Copied as it is: inside an ES module, its lazy `require` calls would become ones that no other bundler follows.
-const LIBRARIES = { 'libraries.cjs': 'src/schema/libraries.cjs' };
+const LIBRARIES = 'src/schema/libraries.cjs';
 
-/** Bundles some entries. `outside` maps the names of other files in dist/ to the sources that they stand for. */
-function bundle(entries, outside, groups) {
-  const names = new Map(Object.entries(outside).map(([name, path]) => [resolve(path), name]));
+const allEntries = Object.entries(Object.assign({}, engine, ...Object.values(layers)));
+
+/** Bundles some entries. Their other files are named after `prefix`. Packages and other entries stay outside. */
+function bundle(prefix, entries, groups = []) {
+  const others = allEntries.filter(([name]) => !(name in entries));
+  const names = new Map(others.map(([name, path]) => [resolve(path), `${name}.js`]));
+  names.set(resolve(LIBRARIES), 'libraries.cjs');
   const leaveOutside = {
     name: 'leave-outside',
     resolveId(specifier, importer) {
@@ -42,7 +46,7 @@ function bundle(entries, outside, groups) {
     renderChunk: (code) => code.replace(/^import "\.\/.*";\n/gm, ''),
   };
   return build({
-    input: Object.fromEntries(Object.entries(entries).filter(([, path]) => existsSync(path))),
+    input: entries,
     plugins: [leaveOutside],
     platform: 'neutral',
     transform: { target: 'es2022' },
@@ -51,7 +55,7 @@ function bundle(entries, outside, groups) {
     experimental: { attachDebugInfo: 'none' },
     output: {
       dir: 'dist',
-      chunkFileNames: 'part-[name].js',
+      chunkFileNames: `${prefix}-[name].js`,
       minifyInternalExports: false,
       comments: { annotation: true, jsdoc: false },
       codeSplitting: { groups },
@@ -70,6 +74,8 @@ const isShared = (id) => {
   return SHARED.test(path) && !APART.test(path);
 };
 
-await bundle(engine, LIBRARIES, [{ name: 'engine', test: isShared, minShareCount: 2 }]);
-await bundle(layers, Object.fromEntries(Object.entries(engine).map(([name, path]) => [`${name}.js`, path])), []);
-for (const [name, path] of Object.entries(LIBRARIES)) copyFileSync(path, `dist/${name}`);
+await Promise.all([
+  bundle('part', engine, [{ name: 'engine', test: isShared, minShareCount: 2 }]),
+  ...Object.entries(layers).map(([name, entries]) => bundle(`${name}-part`, entries)),
+]);
+copyFileSync(LIBRARIES, 'dist/libraries.cjs');
