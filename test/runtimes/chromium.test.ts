@@ -1,12 +1,11 @@
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import * as keel from 'mcp-keel';
 import { serveHttp } from 'mcp-keel/node';
-import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { referenceServer } from '../support/reference-server.js';
 import { ALL_REPLAYED, CONVERSATION } from './expected.ts';
+import { launchChromium } from './hosts/chromium.js';
 import { makeProject } from './hosts/project.js';
 
 const POLICY = "default-src 'none'; script-src 'self'; connect-src http://127.0.0.1:*";
@@ -26,11 +25,7 @@ beforeAll(async () => {
   project.remove();
   await once(site.listen(0, '127.0.0.1'), 'listening');
   origin = `http://localhost:${site.address().port}`;
-  browser = await chromium.launch({
-    executablePath: process.env.CHROMIUM ?? execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim(),
-    // Playwright switches off updates and background traffic. No other name than ours is even looked up.
-    args: ['--disable-quic', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1'],
-  });
+  browser = await launchChromium();
 });
 
 afterAll(async () => {
