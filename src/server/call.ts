@@ -73,6 +73,7 @@ export class ServerCall<Context = unknown> extends Call<ServerTerms, ServerDispa
   log(level: LogLevel, data: unknown, logger?: string, rest?: JsonObject): void {
     const { session, logLevel, serverCapabilities } = this.terms;
     if (!serverCapabilities.logging) throw notNegotiated(LOG, undeclared('server', ['logging']), this.terms);
+    if (!LOG_LEVELS.includes(level)) throw new TypeError(`A log level is one of ${LOG_LEVELS.join(', ')}`);
     const floor = session ? (session.logLevel ?? 'debug') : logLevel;
     if (floor === undefined || LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(floor)) return;
     if (this.reply.backlog() <= this.host.env.limits.maxUnsentBytes)

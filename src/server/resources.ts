@@ -48,6 +48,8 @@ interface ResourceEntry extends Entry {
 
 /** A watched URI is kept for as long as its session, so it cannot be as long as a message. */
 const LONGEST_WATCHED_URI = 8192;
+/** A percent-encoded letter, digit, or one of `-./_~`. */
+const NEEDLESS_ESCAPE = /%(?:2[d-f]|3\d|[46][1-9a-f]|[57][\da]|5f|7e)/gi;
 
 /** A server's resources and resource templates. */
 export class Resources {
@@ -127,6 +129,13 @@ export class Resources {
     if (!match) throw notFound(uri);
     const entry = match.value;
     if (entry.settings.scopes) requireScopes(entry.settings, call);
+    if (uri.includes('%')) {
+      // Needless escapes must not lead past a guarded resource to a wider template, which would then decode them.
+      const plain = uri.replace(NEEDLESS_ESCAPE, (escaped) => decodeURIComponent(escaped));
+      const { settings } = this.fixed.get(plain) ?? this.#router.match(plain)?.value ?? entry;
+      if (!isVisible(settings, call)) throw notFound(uri);
+      requireScopes(settings, call);
+    }
     const value = andThen(entry.schema?.validate(match.params) ?? { value: match.params }, (verdict) => {
       if (verdict.issues) throw invalidParams(`Invalid URI ${quote(uri)}: ${describeIssues(verdict.issues)}`, { uri });
       return entry.handler(verdict.value as never, call as ServerCall<never>);

@@ -87,7 +87,11 @@ export function followTasks(client: Client, { maxPushed = 4, ...chosen }: Follow
     async start(params, options) {
       const answer = await client.request(CALL_TOOL, params, { ...options, [UNFOLLOWED as symbol]: true });
       if (answer.resultType === 'task') return { task: checkedTask(answer, CALL_TOOL) };
-      return { result: answer as CallToolResult };
+      const { resultType = 'complete' } = answer;
+      const isKnown = resultType === 'complete' || resultType === 'input_required' || resultType === null;
+      if (isKnown) return { result: answer as CallToolResult };
+      const message = `The result of ${CALL_TOOL} is malformed: its resultType is not negotiated`;
+      throw new McpError('protocol', 'answered', message, { method: CALL_TOOL, data: answer });
     },
     async result(taskId, options = {}) {
       try {

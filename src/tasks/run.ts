@@ -135,6 +135,8 @@ export class Run {
     // A key may serve only once in a task's life, and a handler is free to use one again.
     const onWire = (key: string): string => `${round}:${key}`;
     const questions = Object.fromEntries(Object.entries(inputRequests).map(([key, each]) => [onWire(key), each]));
+    // A handler may have written its need by hand. This throws for a question that the client has not declared.
+    for (const [key, question] of Object.entries(questions)) this.#call.ask(key, question);
     // A write that timed out may have arrived, and its questions been answered since.
     const isAsked = ({ task, answers }: StoredTask): boolean =>
       keys.some((key) => task.inputRequests?.[onWire(key)] ?? answers?.[onWire(key)]);

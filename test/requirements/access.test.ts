@@ -36,6 +36,19 @@ test('a file: template gives its handler no way up the tree', async () => {
   expect(await read('git://diff/..')).toBe('..');
 });
 
+test('another spelling of a guarded URI does not reach it through a wider template', async () => {
+  const server = newServer();
+  server.resourceTemplate({ uriTemplate: 'wiki://site/admin/{page}', name: 'admin' }, () => '', { scopes: ['admin'] });
+  server.resource({ uri: 'wiki://site/draft', name: 'draft' }, () => '', { visible: () => false });
+  server.resourceTemplate({ uriTemplate: 'wiki://site/{+path}', name: 'page' }, ({ path }) => path);
+  const client = await pair(server, MODERN, {}, { caller: { id: 'ada' } });
+  const read = (path: string) => client.readResource({ uri: `wiki://site/${path}` });
+  for (const path of ['%61dmin/keys', 'admin%2Fkeys', 'dr%61ft']) {
+    expect(await failure(read(path)), path).toMatchObject({ code: -32602 });
+  }
+  expect((await read('%61bout%20us')).contents[0]!.text).toBe('about us');
+});
+
 test('a mirrored integer that parsing would round is refused, so that proxy and tool cannot differ', async () => {
   const server = newServer();
   const properties = { tenant: { type: 'integer', 'x-mcp-header': 'Tenant' } } as const;

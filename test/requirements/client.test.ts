@@ -1,6 +1,6 @@
 // What a client must not conclude from a cursor or from an error code.
 import { expect, test } from 'vitest';
-import { errorFor, mockCalls, open } from '../http/support/clients.ts';
+import { answerTo, errorFor, mockCalls, open } from '../http/support/clients.ts';
 import { ERAS, failure, namesOf } from '../support/harness.ts';
 import { rawServer } from '../support/raw-peer.ts';
 
@@ -29,3 +29,16 @@ test.each(ERAS.flatMap((revision) => [-32000, -32602].map((code) => [revision, c
     expect(client.connected).toBe(true);
   },
 );
+
+test('an event stream may end its lines with CR alone, but an unfinished event is dropped', async () => {
+  const site = await mockCalls(ERAS[0], ({ body }, nth) => {
+    const event = `data: ${JSON.stringify(answerTo(body.id))}`;
+    return site.visits
+      .at(-1)!
+      .stream(event + (nth === 1 ? '\r\r' : '\r'))
+      .end();
+  });
+  const client = await open('undici', site);
+  expect(await client.callTool({ name: 'a' })).toMatchObject({ content: [{ text: 'ok' }] });
+  expect(await failure(client.callTool({ name: 'a' }))).toMatchObject({ kind: 'connection', outcome: 'unknown' });
+});

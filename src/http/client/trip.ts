@@ -58,6 +58,7 @@ export class Trip implements ResponseSink {
   #status = 0;
   #header: HeaderReader = noop as HeaderReader;
   #text = '';
+  #endsInCr = false;
   #parser: EventSourceParser | undefined;
   #repeats: { redirects: number; challenges: number; postponements: number } | undefined;
 
@@ -116,6 +117,7 @@ export class Trip implements ResponseSink {
   }
 
   text(chunk: string): void {
+    if (chunk !== '') this.#endsInCr = chunk.endsWith('\r');
     if (this.#parser) this.#parser.feed(chunk);
     else {
       this.#text += chunk;
@@ -126,6 +128,8 @@ export class Trip implements ResponseSink {
   end(): void {
     this.#stop = noop;
     if (this.#status >= 300 && this.#repeat()) return;
+    // The parser holds back a final CR, in case an LF follows.
+    if (this.#endsInCr && this.#isActive) this.#parser?.feed('\n');
     if (!this.#route.trips.delete(this)) return;
     if (this.#parser) this.#listener.streamEnded();
     else this.#listener.responded(this.#status, this.#header, this.#text);
