@@ -5,7 +5,7 @@ import { cfworkerIssues } from './cfworker-errors.ts';
 import { invalidSchema, type SchemaDocument } from './document.ts';
 import { guardedCheck } from './guarded-check.ts';
 import { findRepeat, type JsonObject, quote, withoutUndefined } from './json.ts';
-import type { Keywords, Subschema } from './keywords.ts';
+import { type Keywords, RULES, type Subschema } from './keywords.ts';
 import { breadth, Meter } from './meter.ts';
 import { DEFS, normalize } from './normalize.ts';
 import { isPlainPattern } from './patterns.ts';
@@ -16,6 +16,9 @@ const UNIQUE = 'unique';
 /** For `uniqueItems` the library compares all pairs. Here `if` reads the array, and `then` looks up the verdict. */
 // biome-ignore lint/suspicious/noThenProperty: it is the keyword of JSON Schema
 const UNIQUE_ITEMS: Keywords = { if: { type: 'array', minItems: 2 }, then: { $ref: UNIQUE } };
+
+/** The library refuses `undefined`, but would take NaN and the infinities for numbers. */
+const finite = (part: unknown) => (typeof part === 'number' && !Number.isFinite(part) ? undefined : part);
 
 /** Fits `@cfworker/json-schema`, given a way to get its `validate`. */
 export function cfworkerLibrary(load: () => typeof validate): Library {
@@ -35,6 +38,8 @@ function vet({ patterns, used }: SchemaDocument): void {
 
 function prepare(run: typeof validate, document: SchemaDocument): SchemaCheck {
   const meter = new Meter(document.untrusted);
+  // The library reads some fifty keywords of each subschema, which is quick only if all have one shape.
+  const blank = Object.fromEntries([...RULES.keys()].map((keyword) => [keyword, undefined]));
   // The library has no hooks. It gets a copy of the value that notes what is read, and schemas with getters.
   let array: unknown[] = [];
   let textLength = 0;
@@ -49,13 +54,10 @@ function prepare(run: typeof validate, document: SchemaDocument): SchemaCheck {
       return Reflect.ownKeys(target);
     },
   };
-  const watch = (part: unknown) => {
-    // The library refuses `undefined`, but would take these for numbers.
-    if (typeof part === 'number') return Number.isFinite(part) ? part : undefined;
-    return typeof part === 'object' && part ? new Proxy(part as JsonObject, watcher) : part;
-  };
+  const watch = (part: unknown) =>
+    typeof part === 'object' && part ? new Proxy(part as JsonObject, watcher) : finite(part);
 
-  function adapt(schema: Subschema, weight: number): Subschema {
+  function adapt(schema: Subschema, weight: number, isMetered: boolean): Subschema {
     // Unlike `false`, an empty `enum` says where in the schema it failed.
     const { type, pattern, patternProperties, uniqueItems, ...rest }: Keywords =
       schema === true ? {} : schema || { enum: [] };
@@ -70,6 +72,7 @@ function prepare(run: typeof validate, document: SchemaDocument): SchemaCheck {
       );
     }
     if (uniqueItems) result.allOf = [...(rest.allOf ?? []), UNIQUE_ITEMS];
+    if (!isMetered) return { ...blank, ...result, type };
     const readsText = (pattern ?? rest.minLength ?? rest.maxLength) !== undefined;
     return Object.defineProperty(result, 'type', {
       get() {
@@ -79,7 +82,7 @@ function prepare(run: typeof validate, document: SchemaDocument): SchemaCheck {
     });
   }
 
-  const schemas = normalize(document, adapt) as Schema[];
+  const schemas = normalize(document, (schema, weight) => adapt(schema, weight, true)) as Schema[];
   const lookup: Record<string, Schema> = {
     get [UNIQUE]() {
       const repeat = findRepeat(array, meter);
@@ -104,5 +107,12 @@ function prepare(run: typeof validate, document: SchemaDocument): SchemaCheck {
       array = [];
     }
   };
-  return guardedCheck(meter, runner(true), runner(false));
+  const quick = runner(true);
+  if (document.untrusted || document.hasReferences || document.tracksEvaluated || document.used.has('uniqueItems')) {
+    return guardedCheck(meter, quick, runner(false));
+  }
+  // Without references, our own schema does a fixed amount of work for each part of a value, so it needs no meter.
+  const [plain] = normalize(document, (schema, weight) => adapt(schema, weight, false)) as [Schema];
+  const passes = (value: unknown) => run(withoutUndefined(value, finite), plain, '2020-12', lookup, true).valid;
+  return guardedCheck(meter, (value) => (passes(value) ? undefined : quick(value)), runner(false));
 }
