@@ -6,7 +6,7 @@ import { installed, start } from './processes.js';
 /** The conditions with which Wrangler bundles. */
 export const WORKERD = { platform: 'browser', conditions: ['workerd', 'worker', 'browser'] };
 
-// The date is older than the one from which Node's modules are on by default. Outgoing requests reach loopback only.
+// No flag brings Node's modules. Outgoing requests reach loopback only.
 const CONFIG = `
 using Workerd = import "/workerd/workerd.capnp";
 const config :Workerd.Config = (
