@@ -7,6 +7,7 @@ import type { JsonObject } from '../jsonrpc/messages.ts';
 import { quote } from '../jsonrpc/text.ts';
 import type { McpError } from '../protocol/errors.ts';
 import { gate, mergeCapabilities, notNegotiated, undeclared } from '../protocol/gate.ts';
+import { ownLogLevel } from '../protocol/log-level.ts';
 import { CALL_TOOL, DISCOVER, listChangedMethod, type Method, READ_RESOURCE } from '../protocol/methods.ts';
 import { describeNegotiation, type Negotiation } from '../protocol/negotiation.ts';
 import { shapeCompleteParams } from '../protocol/shape.ts';
@@ -177,7 +178,7 @@ export class Client {
     const { terms } = connection;
     if (!terms.serverCapabilities.logging) throw notNegotiated(method, undeclared('server', ['logging']), terms);
     const session = this.#session as Session;
-    session.logLevel = level;
+    session.logLevel = ownLogLevel(level);
     await session.applyLogLevel(connection);
   }
 

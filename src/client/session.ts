@@ -3,6 +3,7 @@ import { connectionError } from '../engine/link.ts';
 import { noop } from '../engine/maybe.ts';
 import type { NotificationMessage, RequestId } from '../jsonrpc/messages.ts';
 import type { McpError } from '../protocol/errors.ts';
+import { ownLogLevel } from '../protocol/log-level.ts';
 import { LISTS, listChangedMethod, RESOURCE_UPDATED } from '../protocol/methods.ts';
 import type { Implementation, LogLevel } from '../protocol/types/index.ts';
 import { ResultCache } from './cache.ts';
@@ -36,7 +37,8 @@ export class Session implements ConnectionOwner {
     this.dispatcher = dispatcher;
     this.#env = env;
     this.#options = options;
-    this.logLevel = options.logLevel ?? (options.onLog && 'info');
+    const logLevel = options.logLevel ?? (options.onLog && 'info');
+    this.logLevel = logLevel && ownLogLevel(logLevel);
     this.cache = new ResultCache(env);
     this.#tools = new KnownTools(env);
     this.connector = new Connector(this, transport, this.#propose, (connection) => this.#prepare(connection));

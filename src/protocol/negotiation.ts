@@ -21,18 +21,36 @@ export interface Negotiation {
   readonly methods: Readonly<Record<string, Availability>>;
 }
 
-export function describeNegotiation(terms: Terms, table: ReadonlyMap<string, Method<unknown, unknown>>): Negotiation {
-  let methods: Record<string, Availability> | undefined;
-  return {
-    revision: terms.revision.id,
-    client: { info: terms.clientInfo, capabilities: terms.clientCapabilities },
-    server: { info: terms.serverInfo, capabilities: terms.serverCapabilities },
-    // Most readers want only the revision or a capability.
-    get methods() {
-      methods ??= Object.fromEntries([...table].map(([method, row]) => [method, availability(row, terms)]));
-      return methods;
-    },
-  };
+type Table = ReadonlyMap<string, Method<unknown, unknown>>;
+
+/** Most readers want only the revision or a capability, so the matrix is made on first read. */
+class LazyNegotiation implements Negotiation {
+  readonly revision: RevisionId;
+  readonly client: Negotiation['client'];
+  readonly server: Negotiation['server'];
+  declare readonly methods: Negotiation['methods'];
+  readonly #terms: Terms;
+  readonly #table: Table;
+  #methods: Negotiation['methods'] | undefined;
+
+  constructor(terms: Terms, table: Table) {
+    this.revision = terms.revision.id;
+    this.client = { info: terms.clientInfo, capabilities: terms.clientCapabilities };
+    this.server = { info: terms.serverInfo, capabilities: terms.serverCapabilities };
+    this.#terms = terms;
+    this.#table = table;
+    // An own field, so that it is copied and serialised. One getter for all, since each new one would be kept for long.
+    Object.defineProperty(this, 'methods', { enumerable: true, get: this.#readMethods });
+  }
+
+  #readMethods(): Negotiation['methods'] {
+    this.#methods ??= Object.fromEntries([...this.#table].map(([name, row]) => [name, availability(row, this.#terms)]));
+    return this.#methods;
+  }
+}
+
+export function describeNegotiation(terms: Terms, table: Table): Negotiation {
+  return new LazyNegotiation(terms, table);
 }
 
 function availability(row: Method<unknown, unknown>, terms: Terms): Availability {

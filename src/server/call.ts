@@ -8,6 +8,7 @@ import { type ErrorObject, isObject, type JsonObject } from '../jsonrpc/messages
 import type { Caller } from '../protocol/caller.ts';
 import { McpError, RESOURCE_NOT_FOUND } from '../protocol/errors.ts';
 import { gate, notNegotiated, undeclared } from '../protocol/gate.ts';
+import { ownLogLevel } from '../protocol/log-level.ts';
 import { ELICIT, LIST_ROOTS, LOG, type Method, SAMPLE } from '../protocol/methods.ts';
 import { gateQuestion, pairsToolUses, shapeQuestion } from '../protocol/questions.ts';
 import type { Infer, Schema } from '../protocol/schema.ts';
@@ -73,9 +74,9 @@ export class ServerCall<Context = unknown> extends Call<ServerTerms, ServerDispa
   log(level: LogLevel, data: unknown, logger?: string, rest?: JsonObject): void {
     const { session, logLevel, serverCapabilities } = this.terms;
     if (!serverCapabilities.logging) throw notNegotiated(LOG, undeclared('server', ['logging']), this.terms);
-    if (!LOG_LEVELS.includes(level)) throw new TypeError(`A log level is one of ${LOG_LEVELS.join(', ')}`);
+    const severity = LOG_LEVELS.indexOf(ownLogLevel(level));
     const floor = session ? (session.logLevel ?? 'debug') : logLevel;
-    if (floor === undefined || LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(floor)) return;
+    if (floor === undefined || severity < LOG_LEVELS.indexOf(floor)) return;
     if (this.reply.backlog() <= this.host.env.limits.maxUnsentBytes)
       this.emit(LOG, merge(rest, { level, logger, data: data ?? null }));
   }
