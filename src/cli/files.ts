@@ -1,14 +1,15 @@
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { addAbortSignal } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { fileError } from './failure.ts';
 
 /** Reads a UTF-8 file, or stdin for `-`. */
-export async function readText(file: string): Promise<string> {
+export async function readText(file: string, signal: AbortSignal): Promise<string> {
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(
-      await (file === '-' ? buffer(process.stdin) : readFile(file)),
+      await (file === '-' ? buffer(addAbortSignal(signal, process.stdin)) : readFile(file)),
     );
   } catch (cause) {
     throw fileError(file === '-' ? 'stdin' : file, cause);

@@ -22,13 +22,14 @@ import {
 } from '../index.ts';
 import { mirroredHeaders } from '../node/index.ts';
 import { withClient } from './connection.ts';
+import { agreesToAnyRevision } from './echo-probe.ts';
 import type { Invocation } from './invocation.ts';
 import type { Target } from './target.ts';
 import { counted, oneLine, showStatus } from './terminal.ts';
 
 /** Something that a server does wrong. */
 export interface Fault {
-  readonly kind: 'noise' | 'schema' | 'not-served' | 'definition';
+  readonly kind: 'noise' | 'revision' | 'schema' | 'not-served' | 'definition';
   readonly message: string;
 }
 
@@ -95,6 +96,13 @@ export async function examine(invocation: Invocation, target: Target): Promise<F
     const isKnown = revision === offered.negotiation.revision;
     revisions.push(isKnown ? { revision, spoken: true } : await probe(invocation, target, revision, patience));
   }
+  const withHandshake = revisions.filter(({ revision }) => hasHandshake(revision));
+  const tookAll = withHandshake.length > 1 && withHandshake.every(({ spoken }) => spoken);
+  if (tookAll && (await Promise.race([agreesToAnyRevision(target, patience), invocation.interrupted]))) {
+    const message = 'It agrees to any revision, even one that does not exist, so it may not speak all those above';
+    faults.unshift({ kind: 'revision', message });
+  }
+  invocation.signal.throwIfAborted();
   return { revisions, ...offered, faults };
 }
 

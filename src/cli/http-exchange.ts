@@ -12,13 +12,17 @@ export interface Outbound {
 
 /** The engine's own limit on a message. */
 export const MAX_BODY_BYTES = 32 * 2 ** 20;
+const MAX_REDIRECTS = 5;
+/** After these, the server may have had the request. */
+const CUT_OFF = ['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE'];
 
-/** Sends a request, and signs in if the server asks. Redirects are not followed, so credentials go nowhere else. */
+/** Sends a request, and signs in if the server asks. It follows no redirect to another origin. */
 export async function exchange(target: HttpTarget, { method, headers, body, signal }: Outbound): Promise<Response> {
-  const url = `${target.url}`;
+  const serverUrl = `${target.url}`;
   const auth = 'authorization' in headers ? undefined : target.auth;
-  const request = { method, url, serverUrl: url, fetch: proxyFetch };
-  for (let attempt = 1; ; attempt++) {
+  const { origin, pathname } = new URL(serverUrl);
+  for (let [url, attempt, redirects] = [serverUrl, 0, 0]; ; ) {
+    const request = { method, url, serverUrl, fetch: proxyFetch };
     const sent = (await auth?.headers(request)) ?? {};
     const init = {
       method,
@@ -28,12 +32,19 @@ export async function exchange(target: HttpTarget, { method, headers, body, sign
       redirect: 'manual' as const,
     };
     const response = await proxyFetch(url, init).catch((error) => {
-      const { origin, pathname } = new URL(url);
-      const message = `Could not reach ${origin}${pathname}: ${messageOf(error.cause ?? error)}`;
-      throw new McpError('connection', 'not-sent', message, { cause: error });
+      const cause = error.cause ?? error;
+      const wasCut = CUT_OFF.includes(cause.code);
+      const message = `${wasCut ? 'Lost the connection to' : 'Could not reach'} ${origin}${pathname}: ${messageOf(cause)}`;
+      throw new McpError('connection', wasCut ? 'unknown' : 'not-sent', message, { cause });
     });
     const { status } = response;
     const header = (name: string) => response.headers.get(name) ?? undefined;
+    const moved = status === 307 || status === 308 ? URL.parse(header('location') ?? '', url) : null;
+    if (moved?.origin === origin && redirects++ < MAX_REDIRECTS) {
+      await response.body?.cancel();
+      url = moved.href;
+      continue;
+    }
     if (!auth || !(status === 401 || (status === 403 && header('www-authenticate')))) {
       auth?.observe?.(header);
       return response;
@@ -41,7 +52,7 @@ export async function exchange(target: HttpTarget, { method, headers, body, sign
     await response.body?.cancel();
     // It rejects once trying again is of no use.
     await auth
-      .challenged({ ...request, status, header, sent, signal, attempt, background: method !== 'POST' })
+      .challenged({ ...request, status, header, sent, signal, attempt: ++attempt, background: method !== 'POST' })
       .catch((cause) => {
         throw isMcpError(cause) ? cause : new McpError('auth', 'not-sent', messageOf(cause), { cause });
       });

@@ -16,7 +16,7 @@ export async function nameAndArguments(invocation: Invocation, what: string): Pr
   invocation.expect([what], 2);
   if (word === undefined) return [name, {}];
   const file = word === '-' ? word : word.startsWith('@') ? word.slice(1) : undefined;
-  const text = file === undefined ? word : await readText(file);
+  const text = file === undefined ? word : await readText(file, invocation.signal);
   const where = file === undefined ? 'The arguments' : `The arguments in ${file === '-' ? 'stdin' : file}`;
   let value: unknown;
   try {

@@ -1,14 +1,13 @@
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { LineReader, type McpError, messageOf, quote, type Side } from '../core.ts';
-import type { HttpTarget, StdioTarget } from '../node/index.ts';
-import { type Difference, parseTranscript, replay, type Subject, type Transcript } from '../testing/index.ts';
+import { type McpError, messageOf, quote, type Side } from '../core.ts';
+import { type Difference, parseTranscript, replay, type Transcript } from '../testing/index.ts';
 import { EXIT, fileError, usageError } from './failure.ts';
 import { readText } from './files.ts';
 import type { Invocation } from './invocation.ts';
+import { commandSubject, urlSubject } from './subjects.ts';
 import { takeTarget } from './target.ts';
 import { oneLine, print, printJson, showStatus, styled } from './terminal.ts';
-import { start } from './wire.ts';
 
 interface Outcome {
   readonly file: string;
@@ -17,7 +16,6 @@ interface Outcome {
   readonly differences: readonly Difference[];
 }
 
-const STDERR_TAIL = 300;
 /** Later ones mostly follow from the first. */
 const DIFFERENCES_SHOWN = 8;
 
@@ -34,7 +32,8 @@ export async function replayFiles(invocation: Invocation): Promise<number> {
     ignore: invocation.all('ignore'),
   };
   const transcripts: Transcript[] = [];
-  for (const word of invocation.words) for (const file of await filesAt(word)) transcripts.push(await load(file));
+  for (const word of invocation.words)
+    for (const file of await filesAt(word)) transcripts.push(await load(file, invocation.signal));
   if (!transcripts.some(({ against }) => against.includes(role))) {
     throw usageError(`No transcript here can be replayed against a ${role}. See the "against" lines, and --role`);
   }
@@ -71,8 +70,8 @@ async function filesAt(path: string): Promise<string[]> {
   return names.sort().map((name) => join(path, name));
 }
 
-async function load(file: string): Promise<Transcript> {
-  const text = await readText(file);
+async function load(file: string, signal: AbortSignal): Promise<Transcript> {
+  const text = await readText(file, signal);
   try {
     return parseTranscript(text, file);
   } catch (error) {
@@ -85,42 +84,4 @@ function show({ file, status, differences }: Outcome): void {
   print(`${styled(style, status.padEnd(7))} ${oneLine(file)}`);
   for (const { message } of differences.slice(0, DIFFERENCES_SHOWN)) print(`  ${oneLine(message)}`);
   if (differences.length > DIFFERENCES_SHOWN) print(`  and ${differences.length - DIFFERENCES_SHOWN} more: see --json`);
-}
-
-/** Each transcript gets a process of its own. */
-function commandSubject(target: StdioTarget, role: Side): Subject {
-  return {
-    role,
-    async open({ message, end }) {
-      const { child, ended, stop } = await start(target);
-      const reader = new LineReader({ receive: message, refuse: ({ error }) => end(error.message) });
-      let stderr = '';
-      child.stdout.setEncoding('utf8').on('data', (chunk: string) => reader.push(chunk));
-      child.stderr.setEncoding('utf8').on('data', (chunk: string) => {
-        stderr = (stderr + chunk).slice(-STDERR_TAIL);
-      });
-      ended.then(() => {
-        reader.end();
-        end(`it exited with ${child.signalCode ?? `code ${child.exitCode}`}${stderr.trim() && `: ${oneLine(stderr)}`}`);
-      });
-      return { send: (text) => void child.stdin.write(`${text}\n`), close: stop };
-    },
-  };
-}
-
-/** Each transcript gets a session of its own. A server that is not reached has not differed, so that is told apart. */
-function urlSubject(target: HttpTarget, onUnreachable: (error: McpError) => void): Subject {
-  return {
-    role: 'server',
-    async open({ message, end }) {
-      const { HttpPipe } = await import('./http-pipe.ts');
-      return new HttpPipe(target, {
-        message,
-        failed(error, unanswered, hadMessages) {
-          if (error.outcome === 'not-sent' || error.status === 401) onUnreachable(error);
-          if (error.outcome === 'not-sent' || (unanswered.length > 0 && !hadMessages)) end(error.message);
-        },
-      });
-    },
-  };
 }

@@ -41,7 +41,7 @@ export async function report(invocation: Invocation): Promise<number> {
   const onRecord = (record: AuditRecord): void => {
     // A replay is the host's own comparison of two versions, and nobody's use of the tool.
     if (record.method !== 'tools/call' || record.replay) return void otherRecords++;
-    const name = record.name ?? '';
+    const name = record.name || '(no name)';
     if (!usages.has(name)) usages.set(name, new Usage());
     usages.get(name)?.add(record);
   };

@@ -2,7 +2,7 @@ import { constants } from 'node:os';
 import type { Readable, Writable } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ErrorCode, encode, LineReader, printable } from '../core.ts';
+import { ErrorCode, encode, LineReader, type LineSink, printable } from '../core.ts';
 import type { HttpTarget, StdioTarget } from '../node/index.ts';
 import { describeFailure, EXIT, usageError } from './failure.ts';
 import type { Invocation } from './invocation.ts';
@@ -32,8 +32,8 @@ export async function tap(invocation: Invocation): Promise<number> {
 }
 
 /** Reads a copy of a stream's lines, and leaves its bytes as they are. Resolves at its end. */
-function watchLines(stream: Readable, receive: (line: string) => void, conversation: Conversation): Promise<void> {
-  const reader = new LineReader({ receive, refuse: ({ error }) => conversation.remark(error.message) });
+function watchLines(stream: Readable, sink: LineSink): Promise<void> {
+  const reader = new LineReader(sink);
   const decoder = new StringDecoder();
   stream.on('data', (chunk: Buffer) => reader.push(decoder.write(chunk)));
   return new Promise((resolve) => stream.on('end', () => resolve(reader.end())).on('error', () => resolve()));
@@ -57,8 +57,9 @@ async function tapCommand(target: StdioTarget, conversation: Conversation, invoc
   process.stdin.pipe(child.stdin);
   passOn(child.stdout, process.stdout);
   passOn(child.stderr, process.stderr);
-  watchLines(process.stdin, (line) => conversation.saw('client', line), conversation);
-  watchLines(child.stdout, (line) => conversation.saw('server', line), conversation);
+  const refuse: LineSink['refuse'] = ({ error }) => conversation.remark(`Passed on, and not logged: ${error.message}`);
+  watchLines(process.stdin, { receive: (line) => conversation.saw('client', line), refuse });
+  watchLines(child.stdout, { receive: (line) => conversation.saw('server', line), refuse });
   invocation.interrupted.then(() => {
     child.kill(invocation.signal.reason);
     return stop();
@@ -70,8 +71,11 @@ async function tapCommand(target: StdioTarget, conversation: Conversation, invoc
 /** A host on stdio, and a server at a URL. */
 async function tapUrl(target: HttpTarget, conversation: Conversation, invocation: Invocation): Promise<number> {
   const { HttpPipe } = await import('./http-pipe.ts');
-  // JSON has line breaks only between its tokens, and stdio has no room for them.
-  const toHost = (text: string) => process.stdout.write(`${printable(text.replace(/[\r\n]+/g, ' '))}\n`);
+  const toHost = (text: string): void => {
+    // JSON has line breaks only between its tokens, and stdio has no room for them.
+    const line = `${text.replace(/[\r\n]+/g, ' ')}\n`;
+    process.stdout.write(process.stdout.isTTY ? printable(line) : line);
+  };
   let code: number = EXIT.ok;
   const pipe = new HttpPipe(target, {
     message(text) {
@@ -87,13 +91,19 @@ async function tapUrl(target: HttpTarget, conversation: Conversation, invocation
         toHost(encode({ type: 'error', id, error: { code: ErrorCode.InternalError, message } }));
     },
   });
-  const fromHost = (line: string): void => {
-    pipe.send(line);
-    conversation.saw('client', line);
-  };
-  const finished = watchLines(process.stdin, fromHost, conversation).then(() =>
-    Promise.race([pipe.idle(), sleep(GRACE_MS)]),
-  );
+  const finished = watchLines(process.stdin, {
+    receive(line) {
+      pipe.send(line);
+      conversation.saw('client', line);
+    },
+    refuse({ id, error }) {
+      conversation.remark(error.message);
+      if (id !== undefined) toHost(encode({ type: 'error', id, error }));
+    },
+  }).then(async () => {
+    const isCutShort = await Promise.race([pipe.idle(), sleep(GRACE_MS, true)]);
+    if (isCutShort) conversation.remark(`The host has gone, so what is unanswered after ${GRACE_MS} ms is given up`);
+  });
   await Promise.race([finished, invocation.interrupted]);
   await pipe.close();
   return code;

@@ -22,7 +22,8 @@ const results = {
 
 console.log('Starting up');
 for await (const line of createInterface({ input: process.stdin })) {
-  const { id, method } = JSON.parse(line);
+  const { id, method, params } = JSON.parse(line);
+  if (process.argv[2] === 'agreeable') results.initialize.protocolVersion = params?.protocolVersion;
   const answer = results[method] ? { result: results[method] } : { error: { code: -32601, message: 'No such method' } };
   if (id !== undefined) console.log(JSON.stringify({ jsonrpc: '2.0', id, ...answer }));
 }

@@ -26,7 +26,7 @@ test('lock pins, gateway serves and audits, report sums up, and lock --check see
   expect(tools.map(({ name, calls, failures, refusals }) => [name, calls, failures, Object.values(refusals)])).toEqual([
     ['shop_echo', 2, {}, []],
     ['shop_add', 1, {}, [1]],
-    ['shop_fail', 1, { business: 1 }, []],
+    ['shop_fail', 1, { tool: 1 }, []],
   ]);
   expect([unused.length, unused.includes('shop_add'), unused.includes('shop_echo')]).toEqual([23, true, false]);
 

@@ -136,6 +136,11 @@ describe('inspect', () => {
     expect([json().tools, json().resources, json().prompts].map(({ length }) => length)).toEqual([25, 3, 2]);
   });
 
+  test('sees through a server that agrees to whatever it is asked for', async () => {
+    const { faults } = (await run(['inspect', '--json', ...stdio('faulty.js', 'agreeable')])).json();
+    expect(faults[0]).toMatchObject({ kind: 'revision' });
+  });
+
   test('shows noise, invalid schemas, and capabilities that are not served', async () => {
     const { code, stdout } = await run(['inspect', ...stdio('faulty.js')]);
     expect(code).toBe(1);

@@ -3,6 +3,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { get } from 'node:http';
 import { connect } from 'mcp-keel/node';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { listen } from '../auth-support/servers.ts';
 import { CLI, folder, HANDSHAKE, here, http, MODERN, run, start, stdio } from './command.ts';
 
 const fixture = (path: string) => here(`../../spec-fixtures/${path}.transcript`);
@@ -65,6 +66,21 @@ describe('tap', () => {
       3,
       { id: 'a', error: { message: expect.stringContaining('Could not reach') } },
     ]);
+  });
+
+  test('follows a redirect within the origin, and takes no header to another', async () => {
+    const seen: string[] = [];
+    const elsewhere = await listen(() => (request, response) => {
+      seen.push(`elsewhere ${request.url}`);
+      response.end();
+    });
+    const origin = await listen(() => (request, response) => {
+      seen.push(`${request.url} ${request.headers['x-key']}`);
+      response.writeHead(307, { location: request.url === '/mcp' ? '/mcp/' : elsewhere }).end();
+    });
+    const input = '{"jsonrpc":"2.0","id":1,"method":"ping"}';
+    const { json } = await run(['tap', '-H', 'X-Key: hush', `${origin}/mcp`], { input });
+    expect([seen, json().error.message]).toEqual([['/mcp hush', '/mcp/ hush'], 'The server answered HTTP 307']);
   });
 
   test('with --http stands before a URL, and keeps web pages out', async () => {
