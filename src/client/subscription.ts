@@ -65,8 +65,8 @@ export class Listener implements Subscription {
     });
   }
 
-  /** Opens the stream. Resolves on the acknowledgement; `onEnd` is called if it ends after that. */
-  listen(connection: Connection, onEnd: () => void): Promise<void> {
+  /** Opens the stream, which is in `streams` while it lasts. Resolves on the acknowledgement; `onEnd` is for after that. */
+  listen(connection: Connection, streams: Map<unknown, Listener>, onEnd: () => void): Promise<void> {
     const { requestTimeout: limit } = this.#env.limits;
     return new Promise((resolve, reject) => {
       let end: (error: unknown) => void = reject;
@@ -86,6 +86,7 @@ export class Listener implements Subscription {
       connection
         .request(LISTEN, { notifications: this.filter }, endless, (request) => {
           this.request = request;
+          streams.set(request.id, this);
         })
         .then(
           () => unacknowledged,
@@ -93,6 +94,7 @@ export class Listener implements Subscription {
         )
         .then((error) => {
           stopWaiting();
+          streams.delete(this.request?.id);
           this.connection = undefined;
           end(error);
         });

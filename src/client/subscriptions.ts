@@ -23,6 +23,10 @@ export class Subscriptions {
   readonly #listeners = new Set<Listener>();
   /** Those that were in force once, and are not now. */
   readonly #lapsed = new Set<Listener>();
+  /** Those that have a request of their own, by its id. */
+  readonly #streams = new Map<unknown, Listener>();
+  /** POSTs can overtake each other, and a late `resources/unsubscribe` would undo a newer subscription. */
+  #unwatching: Promise<unknown> | undefined;
   #failures = 0;
   #restoredAt = 0;
   #cancelRestore: (() => void) | undefined;
@@ -50,15 +54,15 @@ export class Subscriptions {
 
   /** Returns true for a notification that only concerns the subscriptions' upkeep. */
   route({ method, params = {} }: NotificationMessage, connection: Connection): boolean {
-    const { handshake } = connection.terms.revision;
-    const id = method === CANCELLED ? params.requestId : metaOf(params)?.[META_SUBSCRIPTION_ID];
-    for (const listener of this.#listeners) {
-      const { request } = listener;
-      if (handshake) {
-        if (listener.wants({ method, params })) listener.tell({ method, params });
-      } else if (request && request.id === id && !request.settled) {
+    if (connection.terms.revision.handshake) {
+      for (const listener of this.#listeners) if (listener.wants({ method, params })) listener.tell({ method, params });
+    } else {
+      const listener = this.#streams.get(
+        method === CANCELLED ? params.requestId : metaOf(params)?.[META_SUBSCRIPTION_ID],
+      );
+      if (listener?.request?.settled === false) {
         if (method === ACKNOWLEDGED) listener.acknowledge(params);
-        else if (method === CANCELLED) request.succeed({});
+        else if (method === CANCELLED) listener.request.succeed({});
         else listener.tell({ method, params });
       }
     }
@@ -83,8 +87,9 @@ export class Subscriptions {
   async #establish(listener: Listener, connection: Connection): Promise<void> {
     const { filter } = listener;
     gateFilter(filter, connection.terms);
-    if (!connection.terms.revision.handshake) return listener.listen(connection, () => this.#lapse(listener));
-    await connection.channel.listen?.();
+    if (!connection.terms.revision.handshake)
+      return listener.listen(connection, this.#streams, () => this.#lapse(listener));
+    await Promise.all([connection.channel.listen?.(), this.#unwatching]);
     listener.accepted = filter;
     listener.connection = connection;
     if (!filter.resourceSubscriptions) return;
@@ -116,7 +121,9 @@ export class Subscriptions {
     const stillWatched = new Set([...this.#listeners].flatMap((other) => other.filter.resourceSubscriptions ?? []));
     const unwatched = (accepted.resourceSubscriptions ?? []).filter((uri) => !stillWatched.has(uri));
     // Should this fail, updates that nobody wants are all the harm done.
-    await Promise.allSettled(unwatched.map((uri) => connection.request('resources/unsubscribe', { uri })));
+    const done = Promise.allSettled(unwatched.map((uri) => connection.request('resources/unsubscribe', { uri })));
+    this.#unwatching = Promise.all([this.#unwatching, done]).then(noop);
+    await done;
   }
 
   #lapse(listener: Listener, error: unknown = connectionError('The connection has ended')): void {

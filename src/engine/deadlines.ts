@@ -11,6 +11,8 @@ export interface Timed {
 /** Timers take a signed 32-bit delay, and fire at once for more. */
 const LONGEST_DELAY = 0x7fff_ffff;
 
+const ENTRIES_PER_MS = 1000;
+
 type Timer = { ref?(): void; unref?(): void };
 
 /** All deadlines on one timer. Where the runtime has no timers, they are enforced whenever another is added. */
@@ -19,7 +21,7 @@ export class Deadlines {
   /** In no order. Each knows its index, so adding and deleting take neither a hash nor an allocation. */
   readonly #entries: Timed[] = [];
   #timer: Timer | undefined;
-  /** When the timer fires. No entry is due earlier. */
+  /** When the timer fires. */
   #wake = Infinity;
 
   constructor(runtime: Runtime) {
@@ -88,7 +90,8 @@ export class Deadlines {
       if (entry.due <= now) due.push(entry);
       else next = Math.min(next, entry.due);
     }
-    this.#arm(next);
+    // A sweep reads every entry, so the more there are, the longer the next one waits: 100 ms for 100,000.
+    this.#arm(Math.max(next, now + Math.floor(this.#entries.length / ENTRIES_PER_MS)));
     for (const entry of due.sort((a, b) => a.due - b.due)) {
       // An earlier expiry may have deleted or postponed this one.
       if (entry.slot === -1) continue;

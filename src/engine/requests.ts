@@ -24,6 +24,9 @@ export class Requests {
   readonly #pending = new InFlight<RequestId, Outgoing>();
   /** The pending requests that are not written yet, oldest first. */
   readonly #waiting = new Set<Outgoing>();
+  /** Kept between pumps: each new walk of a set would first pass over all that has been deleted from it. */
+  #cursor: Iterator<Outgoing> | undefined;
+  #oldest: Outgoing | undefined;
   #pumping = false;
   #ended: McpError | undefined;
 
@@ -118,7 +121,7 @@ export class Requests {
   pump(): void {
     if (this.#pumping || this.#ended) return;
     this.#pumping = true;
-    for (const request of this.#waiting) {
+    for (let request = this.#oldestWaiting(); request; request = this.#oldestWaiting()) {
       // One that is being given up together with the last must not take its place. Its own end pumps again.
       const { signal, parent } = request.options;
       if (!this.#hasRoom() || signal?.aborted || parent?.aborted || request.due <= this.env.runtime.now()) break;
@@ -131,6 +134,7 @@ export class Requests {
   /** Fails every request, now and from now on. */
   end(error: McpError): void {
     this.#ended ??= error;
+    this.#cursor = this.#oldest = undefined;
     for (const request of this.#pending.values()) request.interrupt(error);
   }
 
@@ -138,6 +142,13 @@ export class Requests {
   cancelAll(error: McpError): void {
     this.#ended ??= error;
     for (const request of this.#pending.values()) request.cancel(error);
+  }
+
+  #oldestWaiting(): Outgoing | undefined {
+    if (this.#oldest && this.#waiting.has(this.#oldest)) return this.#oldest;
+    this.#cursor = this.#waiting.size > 0 ? (this.#cursor ?? this.#waiting.values()) : undefined;
+    this.#oldest = this.#cursor?.next().value;
+    return this.#oldest;
   }
 
   #hasRoom(): boolean {

@@ -2,6 +2,7 @@ import { INVALID_REQUEST, PARSE_ERROR } from './errors.ts';
 import { exactIntegers, isRounded } from './exact-integers.ts';
 import type { Decoded, ErrorObject, InvalidMessage, JsonObject, Message, RequestId } from './messages.ts';
 import { isObject } from './messages.ts';
+import { nestsDeeperThan } from './nesting.ts';
 import { salvage, tooLarge } from './salvage.ts';
 import { exceedsBytes } from './text.ts';
 
@@ -13,6 +14,8 @@ export interface DecodeLimits {
 }
 
 export const DEFAULT_DECODE_LIMITS: DecodeLimits = { maxMessageBytes: 33_554_432, maxDepth: 512, maxBatchLength: 1024 };
+
+const LONG_TEXT = 1_048_576;
 
 /** Finds an id inside `params` that parsing has rounded, and gives the path to it. */
 type RoundedIdFinder = (method: string, params: JsonObject) => string[] | undefined;
@@ -28,6 +31,11 @@ export function decode(
   findRoundedId?: RoundedIdFinder,
 ): Decoded | Decoded[] {
   if (exceedsBytes(text, limits.maxMessageBytes)) return tooLarge(limits.maxMessageBytes, text, text);
+  // Parsing 32 MiB of opening brackets would take seconds and gigabytes, so long text is measured first.
+  const isLong = text.length > LONG_TEXT;
+  if (isLong && nestsDeeperThan(text, limits.maxDepth)) {
+    return { ...salvage(passed(undefined, 'maxDepth', limits.maxDepth, false).error, text, text), option: 'maxDepth' };
+  }
   let value: unknown;
   try {
     value = JSON.parse(text);
@@ -35,7 +43,7 @@ export function decode(
     return salvage({ code: PARSE_ERROR, message: 'The message is not valid JSON' }, text, '');
   }
   // Each level takes two characters, so short text cannot be too deep.
-  const maxDepth = text.length > 2 * limits.maxDepth ? limits.maxDepth : 0;
+  const maxDepth = !isLong && text.length > 2 * limits.maxDepth ? limits.maxDepth : 0;
   if (!Array.isArray(value)) {
     if (hasRoundedId(value, findRoundedId)) restoreIds([value], `[${text}]`, findRoundedId);
     return classify(value, maxDepth);

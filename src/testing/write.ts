@@ -63,7 +63,7 @@ function* stretches(exchange: Iterable<Recorded>): Generator<{ messages: Parsed[
       if (method === 'notifications/cancelled') open.delete((params as JsonObject | undefined)?.requestId);
       else if (from === 'client' && method !== undefined && id !== undefined) open.add(id);
       else if (from === 'server' && method === undefined) open.delete(id);
-      stretch.isRacy ||= open.size > 1 || /list_changed$|updated$/.test(`${method}`);
+      stretch.isRacy ||= open.size > 1 || (typeof method === 'string' && /list_changed$|updated$/.test(method));
     }
   }
   if (stretch.messages.length > 0) yield stretch;

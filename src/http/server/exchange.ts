@@ -6,6 +6,9 @@ import { JSON_TYPE, STREAM_TYPE } from '../headers.ts';
 import type { HttpAnswer } from './guard.ts';
 import type { HttpIo } from './io.ts';
 
+/** What nearly every client sends. It lets through both types that there are to ask about. */
+const USUAL_ACCEPT = `${JSON_TYPE}, ${STREAM_TYPE}`;
+
 const STREAM_HEADERS = [
   'content-type',
   STREAM_TYPE,
@@ -38,8 +41,8 @@ export class Exchange {
   accepts(type: string): boolean {
     const accept = this.io.header('accept');
     if (!accept) return true;
-    if (accept.includes(type) && !accept.includes(';')) return true;
-    const ranges = accept.toLowerCase().replaceAll(' ', '').split(',');
+    if (accept === USUAL_ACCEPT) return true;
+    const ranges = accept.toLowerCase().replace(/[ \t]/g, '').split(',');
     const range = [type, `${type.split('/')[0]}/*`, '*/*']
       .map((name) => ranges.find((each) => each.split(';')[0] === name))
       .find(Boolean);
