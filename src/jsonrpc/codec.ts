@@ -65,7 +65,7 @@ function classify(value: unknown, maxDepth: number): Decoded {
     if (error == null) {
       return id === undefined ? invalid(id, 'A result needs an id', true) : { type: 'result', id, result };
     }
-    if (isObject(error) && typeof error.code === 'number') {
+    if (isObject(error) && Number.isFinite(error.code)) {
       if (typeof error.message !== 'string') error.message = `Error ${error.code}`;
       return { type: 'error', id, error: error as unknown as ErrorObject };
     }
