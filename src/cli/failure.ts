@@ -50,7 +50,7 @@ export function describeFailure(error: unknown): Failure {
 }
 
 /** The engine's messages name the options of its API, which are of no use here. */
-function withNextStep({ kind, message, code, status, outcome, option, limit, method }: McpError): string {
+function withNextStep({ kind, message, code, status, option, limit, method }: McpError): string {
   const next = (step: string) => `${message.replace(/\.$/, '')}. ${step}`;
   if (kind === 'timeout' && option === 'requestTimeout') {
     return `No answer${method ? ` to ${method}` : ''} came within ${limit} ms. To wait longer, raise --timeout`;
@@ -70,5 +70,5 @@ function withNextStep({ kind, message, code, status, outcome, option, limit, met
   if (kind !== 'connection' || message.includes('\n')) return message;
   if (status === 404 || status === 405) return next("Check the URL's path, which is often /mcp");
   if (message.startsWith('Could not start')) return next('Check what follows --');
-  return outcome === 'not-sent' ? next('Check the URL, and that the server is running') : message;
+  return message.startsWith('Could not reach') ? next('Check the URL, and that the server is running') : message;
 }
