@@ -1,5 +1,10 @@
+import { once } from 'node:events';
 import { existsSync, openSync, readFileSync } from 'node:fs';
-import { describe, expect, test } from 'vitest';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Server } from 'mcp-keel';
+import { serveHttp } from 'mcp-keel/node';
+import { serveTasks } from 'mcp-keel/tasks';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { startIssuer } from '../auth-support/issuer.ts';
 import { listen, startNotes } from '../auth-support/servers.ts';
 import { folder, HANDSHAKE, here, http, MODERN, run, start, stdio } from './command.ts';
@@ -111,10 +116,33 @@ describe('call, read and prompt', () => {
     await expect.poll(() => existsSync(file), { timeout: 5000 }).toBe(true);
   });
 
+  test('follow a task to its end, and cancel it at Ctrl-C', async () => {
+    const server = new Server({ name: 'builder', version: '1' });
+    const tasks = serveTasks(server);
+    const { url, close } = await serveHttp(server, { port: 0 });
+    onTestFinished(() => Promise.all([tasks.close(), close()]).then(() => undefined));
+    let signal: AbortSignal | undefined;
+    server.tool({ name: 'build' }, () => sleep(20, 'Built'), { task: 'required' });
+    const hang = (_, call) => {
+      signal = call.signal;
+      call.progress(1, 2);
+      return once(call.signal, 'abort').then(() => 'Too late');
+    };
+    server.tool({ name: 'hang' }, hang, { task: 'required' });
+    expect((await run(['call', 'build', url])).stdout).toBe('Built\n');
+    const { child, ended, says } = start(['call', 'hang', url]);
+    await says(/progress: 1\/2/);
+    child.kill('SIGINT');
+    expect((await ended).code).toBe(130);
+    await expect.poll(() => signal?.aborted, { timeout: 5000 }).toBe(true);
+  });
+
   test('sign in when the server asks, remember it, and send --header instead if that is given', async () => {
     const issuer = await startIssuer();
     const { url } = await startNotes({ issuer: issuer.url });
     const env = { XDG_STATE_HOME: folder()('') };
+    const inCi = await run(['call', 'whoami', url], { env: { CI: 'true' } });
+    expect(inCi).toMatchObject({ code: 3, stderr: expect.stringMatching(/nobody can do here.*--header/) });
     const first = start(['call', 'whoami', url], { env });
     await (await fetch(await first.says(/http:\S+authorize\S+(?=\n)/))).text();
     expect((await first.ended).stdout).toContain('ada');
