@@ -4,6 +4,7 @@ import type { BodySink, HttpIo } from '../http/server/io.ts';
 import type { HttpOptions } from '../http/server/options.ts';
 import type { Server } from '../server/server.ts';
 import { pinned } from './pinned-io.ts';
+import { readText } from './read-text.ts';
 
 /** Serves MCP wherever a `Request` is turned into a `Response`. */
 export interface FetchHandler {
@@ -73,7 +74,12 @@ class FetchIo implements HttpIo<Request> {
   read(sink: BodySink): void {
     const body = this.#parsedBody;
     if (body !== undefined) sink.complete(typeof body === 'string' ? body : JSON.stringify(body));
-    else readBody(this.native, sink).catch(() => sink.fail());
+    else {
+      readText(this.native, (bytes) => sink.grow(bytes)).then(
+        (text) => text !== undefined && sink.complete(text),
+        () => sink.fail(),
+      );
+    }
   }
 
   respond(status: number, headers: string[], body: string): void {
@@ -131,23 +137,4 @@ class FetchIo implements HttpIo<Request> {
     this.end();
     this.#resolve(new Response(null, { status: 499 }));
   }
-}
-
-/** A small body of a stated length is read in one step, which runtimes do much faster than through a stream. */
-const ONE_STEP_BYTES = 65_536;
-
-async function readBody(request: Request, sink: BodySink): Promise<void> {
-  const { headers } = request;
-  const length = Number(headers.get('content-length'));
-  if (length > 0 && length <= ONE_STEP_BYTES && !headers.has('transfer-encoding') && !headers.has('content-encoding')) {
-    return sink.complete(await request.text());
-  }
-  const reader = request.body?.getReader();
-  const decoder = new TextDecoder();
-  let text = '';
-  for (let chunk = await reader?.read(); chunk && !chunk.done; chunk = await reader?.read()) {
-    if (!sink.grow(chunk.value.byteLength)) return reader?.releaseLock();
-    text += decoder.decode(chunk.value, { stream: true });
-  }
-  sink.complete(text + decoder.decode());
 }

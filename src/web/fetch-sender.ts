@@ -1,4 +1,6 @@
+import { noop } from '../engine/maybe.ts';
 import type { HttpSender, ResponseSink } from '../http/client/sender.ts';
+import { readText } from './read-text.ts';
 
 /** The codes with which Node and Bun say that no connection was ever made. */
 const NEVER_CONNECTED = /^(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ConnectionRefused)$/;
@@ -24,15 +26,24 @@ export function fetchSender(custom?: typeof fetch): HttpSender {
 async function relay(response: Response, sink: ResponseSink, signal: AbortSignal): Promise<void> {
   if (response.type === 'opaqueredirect')
     throw new Error('it redirects, and a browser does not say where. Use the final URL');
+  const isStream = !signal.aborted && sink.head(response.status, (name) => response.headers.get(name) ?? undefined);
+  if (isStream) await relayStream(response, sink, signal);
+  else {
+    const text = signal.aborted ? undefined : await readText(response, (bytes) => sink.grow(bytes));
+    // A `fetch` of the user's may not heed the signal.
+    if (text === undefined) await response.body?.cancel();
+    else if (!signal.aborted) sink.text(text);
+  }
+  if (!signal.aborted) sink.end();
+}
+
+async function relayStream(response: Response, sink: ResponseSink, signal: AbortSignal): Promise<void> {
   const reader = response.body?.getReader();
-  // A `fetch` of the user's may not heed the signal.
-  const cancel = () => reader?.cancel().catch(() => undefined);
+  const cancel = () => reader?.cancel().catch(noop);
   if (signal.aborted) return cancel();
   signal.addEventListener('abort', cancel);
-  sink.head(response.status, (name) => response.headers.get(name) ?? undefined);
   const decoder = new TextDecoder();
   for (let chunk = await reader?.read(); chunk && !chunk.done && !signal.aborted; chunk = await reader?.read()) {
     sink.text(decoder.decode(chunk.value, { stream: true }));
   }
-  if (!signal.aborted) sink.end();
 }

@@ -4,7 +4,10 @@ export type HeaderReader = (name: string) => string | undefined;
 
 /** Takes one response as an adapter reads it. After `end`, `fail` or an abort, it is told nothing more. */
 export interface ResponseSink {
-  head(status: number, header: HeaderReader): void;
+  /** Returns true for a stream of events, whose text must be passed on as it comes. */
+  head(status: number, header: HeaderReader): boolean;
+  /** For an adapter that gathers any other body first: told of each chunk. After false, it should stop. */
+  grow(bytes: number): boolean;
   text(chunk: string): void;
   end(): void;
   /** `maybeSent` is false only where the request certainly did not leave. */

@@ -58,6 +58,7 @@ export class Trip implements ResponseSink {
   #status = 0;
   #header: HeaderReader = noop as HeaderReader;
   #text = '';
+  #bytes = 0;
   #endsInCr = false;
   #parser: EventSourceParser | undefined;
   #repeats: { redirects: number; challenges: number; postponements: number } | undefined;
@@ -96,13 +97,14 @@ export class Trip implements ResponseSink {
     if (this.#route.trips.delete(this)) this.#stop();
   }
 
-  head(status: number, header: HeaderReader): void {
+  head(status: number, header: HeaderReader): boolean {
     const { auth, env } = this.#route;
     this.#status = status;
     this.#header = header;
     this.#text = '';
+    this.#bytes = 0;
     if (auth?.observe && !isChallenge(status, header)) env.guard((read) => auth.observe?.(read), header);
-    if (status < 200 || status > 299) return;
+    if (status < 200 || status > 299) return false;
     const listener = this.#listener;
     const isStream = mediaType(header('content-type')) === STREAM_TYPE && status !== 202 && status !== 204;
     if (isStream) {
@@ -114,6 +116,13 @@ export class Trip implements ResponseSink {
       });
     }
     listener.opened?.(header, isStream);
+    return isStream;
+  }
+
+  grow(bytes: number): boolean {
+    this.#bytes += bytes;
+    if (this.#bytes > this.#route.env.limits.maxMessageBytes) this.#overflow();
+    return this.#isActive;
   }
 
   text(chunk: string): void {
