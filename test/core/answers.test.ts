@@ -1,4 +1,6 @@
 // What a client makes of the answers that it gets: stray, late, broken, or none.
+import { getEventListeners } from 'node:events';
+import { ErrorCode } from 'mcp-keel';
 import { describe, expect, it, vi } from 'vitest';
 import { ERAS, failure, MODERN, newServer, pair, say } from '../support/harness.ts';
 import { cancellation, rawServer } from '../support/raw-peer.ts';
@@ -31,6 +33,27 @@ describe.each(ERAS)('a client on %s', (revision) => {
     expect(received).toHaveLength(1);
   });
 
+  it('takes no answer to a request that it has not written yet', async () => {
+    const { client, received, send } = await rawServer(
+      revision,
+      { second: () => ({ from: 'second' }) },
+      { limits: { maxRequestsPerPeer: 1 } },
+    );
+    const calls = Promise.all([client.request('first'), client.request('second')]);
+    const [{ id }] = received;
+    send({ id: id + 1, result: { from: 'stray' } });
+    send({ id, result: { from: 'first' } });
+    expect(await calls).toEqual([{ from: 'first' }, { from: 'second' }]);
+  });
+
+  it('leaves it to the caller to try a busy server again', async () => {
+    const { client, received } = await rawServer(revision, {
+      a: () => ({ error: { code: ErrorCode.Busy, message: 'Busy' } }),
+    });
+    expect(await failure(client.request('a'))).toMatchObject({ retryable: true, outcome: 'answered' });
+    expect(received).toHaveLength(1);
+  });
+
   it('cancels once, and hears nothing after that', async () => {
     const { client, received, send } = await rawServer(revision);
     const controller = new AbortController();
@@ -57,6 +80,15 @@ describe.each(ERAS)('a client on %s', (revision) => {
     await client.request('a', {}, { signal: controller.signal });
     controller.abort();
     expect(received).toMatchObject([{ method: 'a' }]);
+  });
+
+  it('leaves no listener on a signal that outlives its calls', async () => {
+    const { client } = await rawServer(revision, { a: () => ({}), b: () => ({ error: { code: 1, message: 'No' } }) });
+    const { signal } = new AbortController();
+    const calls = [client.request('a', {}, { signal }), failure(client.request('b', {}, { signal }))];
+    expect(getEventListeners(signal, 'abort')).toHaveLength(1);
+    await Promise.all(calls);
+    expect(getEventListeners(signal, 'abort')).toEqual([]);
   });
 
   it.each([Infinity, 2 ** 31, 2 ** 40])('does not fire a timeout of %d early', async (timeout) => {

@@ -82,6 +82,14 @@ it('does not keep a result that a change overtook', async () => {
   expect([await overtaken, await read(client)]).toEqual([1, 2]);
 });
 
+it.each([{ headers: { authorization: 'Bearer other' } }, { capabilities: {} }])(
+  'is neither read nor written by a call with its own %j',
+  async (own) => {
+    const { client } = await cached();
+    expect([await read(client), await read(client, 'a', own), await read(client)]).toEqual([1, 2, 1]);
+  },
+);
+
 it('does not keep a result that needed input', async () => {
   const server = newServer();
   let asked = 0;
@@ -95,6 +103,16 @@ it('stays within its size, dropping what was used longest ago', async () => {
   const { client } = await cached(counting(), { limits: { maxCacheBytes: 10_000 } });
   for (const id of range(20)) expect([await read(client), await read(client, id)]).toEqual([1, id + 2]);
   expect([await read(client, 19), await read(client, 0)]).toEqual([21, 22]);
+});
+
+it('keeps the rest when one result is larger than all of it', async () => {
+  const server = counting();
+  let largeReads = 0;
+  server.resource({ uri: 'count://large', name: 'large' }, () => `${++largeReads}`.padEnd(10_001), { cache: FRESH });
+  const { client } = await cached(server, { limits: { maxCacheBytes: 10_000 } });
+  expect([await read(client, 'a'), await read(client, 'b')]).toEqual([1, 2]);
+  expect([await read(client, 'large'), await read(client, 'large')]).toEqual([1, 2]);
+  expect([await read(client, 'a'), await read(client, 'b')]).toEqual([1, 2]);
 });
 
 it.each([

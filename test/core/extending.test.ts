@@ -47,6 +47,18 @@ describe.each(ERAS)('on %s', (revision) => {
     expect(await say(client, 'echo', { text: '>' })).toBe('>abcddcba');
   });
 
+  it('sends structured content as middleware left it, though it was changed in place', async () => {
+    const server = newServer();
+    server.tool({ name: 'user' }, () => ({ structuredContent: { name: 'Ann', email: 'ann@example.com' } }));
+    server.use(async (call, next) => {
+      const result: any = await next();
+      if (call.method === 'tools/call') delete result.structuredContent.email;
+      return result;
+    });
+    const { structuredContent } = await (await pair(server, revision)).callTool({ name: 'user' });
+    expect(structuredContent).toEqual({ name: 'Ann' });
+  });
+
   it('lets middleware answer, refuse or fail in place of a handler', async () => {
     const server = newServer();
     const held = holdingTool(server);
@@ -177,6 +189,37 @@ describe.each(ERAS)('on %s', (revision) => {
     const as = (...scopes: string[]) => pair(server, revision, {}, { caller: { id: 'a', scopes } });
     expect(await say(await as('write', 'read'), 'drop')).toBe('dropped');
     expect((await failure(say(await as('read'), 'drop'))).message).toContain('write');
+  });
+
+  it("holds a caller to a resource's scopes, in watching as in reading", async () => {
+    const server = newServer();
+    const uri = 'a://secret';
+    server.resource({ uri, name: 'secret' }, () => 'secret', { scopes: ['read'] });
+    const as = (...scopes: string[]) => pair(server, revision, {}, { caller: { id: 'a', scopes } });
+    const [reader, stranger] = [await as('read'), await as()];
+    const watch = (client: any) => client.listen({ resourceSubscriptions: [uri] }, () => {});
+    expect((await watch(reader)).accepted.resourceSubscriptions).toEqual([uri]);
+    expect((await failure(stranger.readResource({ uri }))).data).toEqual({ scopes: ['read'] });
+    const method = revision === MODERN ? 'subscriptions/listen' : 'resources/subscribe';
+    const params = revision === MODERN ? { notifications: { resourceSubscriptions: [uri] } } : { uri };
+    const { request } = rawClient(server, revision, { caller: { id: 'a', scopes: [] } });
+    expect(request(1, method, params)).toMatchObject([{ error: { data: { scopes: ['read'] } } }]);
+  });
+
+  it('says that a resource is no longer watched when its last watcher is cut off', async () => {
+    const server = newServer();
+    const uri = 'a://b';
+    server.resource({ uri, name: 'b' }, () => '');
+    const onWatch = vi.fn();
+    server.onWatch(onWatch);
+    const { link, request } = rawClient(server, revision);
+    if (revision === MODERN) request(1, 'subscriptions/listen', { notifications: { resourceSubscriptions: [uri] } });
+    else request(1, 'resources/subscribe', { uri });
+    link.abort();
+    expect(onWatch.mock.calls).toEqual([
+      [uri, true],
+      [uri, false],
+    ]);
   });
 
   it('traces each request once on each side, without payloads', async () => {

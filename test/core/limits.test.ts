@@ -14,7 +14,7 @@ import {
   takeReports,
   text,
 } from '../support/harness.ts';
-import { cancellation, META, rawClient, rawServer } from '../support/raw-peer.ts';
+import { cancellation, META, modernMeta, rawClient, rawServer } from '../support/raw-peer.ts';
 import { settle, virtualClock } from '../support/virtual-clock.ts';
 
 const naming = (option: string) => expect.stringContaining(option);
@@ -37,6 +37,13 @@ it('has the documented defaults', () => {
       shutdownGrace: 5000,
     });
   }
+});
+
+it('takes a batch of 1024 messages, and no more', () => {
+  const { send } = rawClient(newServer(), '2025-03-26');
+  const pings = (count: number) => send(range(count).map((id) => ({ id, method: 'ping' })));
+  expect(pings(1024)[0]).toHaveLength(1024);
+  expect(pings(1025)).toMatchObject([{ error: { code: -32600, message: naming('maxBatchLength') } }]);
 });
 
 describe.each(ERAS)('on %s', (revision) => {
@@ -136,6 +143,17 @@ describe.each(ERAS)('on %s', (revision) => {
     expect((await watch(2)).accepted.resourceSubscriptions).toHaveLength(2);
   });
 
+  it('has more completions only beyond the hundredth', async () => {
+    const server = newServer();
+    server.prompt({ name: 'a' }, () => '', { complete: { count: (value) => range(Number(value)).map(String) } });
+    const client = await pair(server, revision);
+    const complete = async (value: string) =>
+      (await client.complete({ ref: { type: 'ref/prompt', name: 'a' }, argument: { name: 'count', value } }))
+        .completion;
+    expect(await complete('100')).toEqual({ values: range(100).map(String), total: 100, hasMore: false });
+    expect(await complete('101')).toEqual({ values: range(100).map(String), total: 101, hasMore: true });
+  });
+
   async function timed(serverLimits?: object) {
     const clock = virtualClock();
     const server = newServer({ runtime: clock.runtime, limits: serverLimits });
@@ -225,6 +243,45 @@ describe('subscriptions/listen', () => {
     expect(take()).toEqual([{ jsonrpc: '2.0', method: 'notifications/tools/list_changed', params: { _meta } }]);
     await link.close();
     expect(take()).toMatchObject([{ id: '7', result: { resultType: 'complete', _meta } }, cancellation('7')]);
+  });
+
+  it('counts as work no longer once an async filter has been read', async () => {
+    const clock = virtualClock();
+    const server = newServer({ runtime: clock.runtime, capabilities: { tools: {} }, limits: { maxRequests: 1 } });
+    server.subscribable('acmeJobs', async () => ({ accepted: true, topics: ['jobs'] }));
+    const { request, take } = rawClient(server, MODERN);
+    request(1, 'subscriptions/listen', { notifications: { acmeJobs: true } });
+    await clock.advance(3_600_000);
+    server.publish('jobs', 'acme/job');
+    expect(take()).toMatchObject([{ method: naming('acknowledged') }, { method: 'acme/job' }]);
+    expect(request(2, 'server/discover')).toMatchObject([{ result: {} }]);
+  });
+
+  it("ends when its caller's credentials expire", async () => {
+    const clock = virtualClock();
+    const server = newServer({ runtime: clock.runtime, capabilities: { tools: {} } });
+    const { request, take } = rawClient(server, MODERN, {
+      caller: { id: 'a', expiresAt: clock.runtime.date() + 1000 },
+    });
+    request(1, 'subscriptions/listen', filter);
+    await clock.advance(999);
+    expect(take()).toEqual([]);
+    await clock.advance(1);
+    server.listChanged('tools');
+    expect(take()).toMatchObject([{ id: 1, result: {} }, cancellation(1)]);
+  });
+
+  it('keeps every digit of a long id, to its last message', async () => {
+    const id = '1784000000123456789';
+    const { link, lines } = rawClient(newServer({ capabilities: { tools: {} } }), MODERN);
+    const params = JSON.stringify({ ...filter, _meta: modernMeta() });
+    link.receive(`{"jsonrpc":"2.0","id":${id},"method":"subscriptions/listen","params":${params}}`);
+    await link.close();
+    expect(lines).toEqual([
+      naming(`subscriptionId":${id}}`),
+      expect.stringMatching(`"id":${id},"result":.*subscriptionId":${id}[,}]`),
+      naming(`"requestId":${id}}`),
+    ]);
   });
 
   it('is bounded, and silent after a cancellation', async () => {

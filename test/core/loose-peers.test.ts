@@ -38,6 +38,18 @@ describe.each(ERAS)('on %s', (revision) => {
     expect((await call('a', { why: 'no' }, { isError: true })).isError).toBe(true);
   });
 
+  it('lets go of a schema once the list of tools has changed', async () => {
+    const result = { content: [], structuredContent: { a: 'one' } };
+    const { client, send } = await rawServer(revision, {
+      'tools/list': () => ({ tools: [{ name: 'a', outputSchema: NUMBER }] }),
+      'tools/call': () => result,
+    });
+    await client.listTools();
+    expect((await failure(client.callTool({ name: 'a' }))).message).toContain('outputSchema');
+    send({ method: 'notifications/tools/list_changed' });
+    expect(await client.callTool({ name: 'a' })).toEqual(result);
+  });
+
   it('checks in the dialect that a schema names, takes formats as notes, and prints nothing', async () => {
     const printers = (['log', 'warn', 'error'] as const).map((name) => vi.spyOn(console, name));
     onTestFinished(() => void vi.restoreAllMocks());

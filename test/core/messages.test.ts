@@ -1,5 +1,6 @@
 // Messages and ids, as a peer that is careless or broken sends them.
 import { describe, expect, it, vi } from 'vitest';
+import { z } from 'zod';
 import { ALL_REVISIONS, ERAS, holdingTool, LEGACY, MODERN, newServer, takeReports, text } from '../support/harness.ts';
 import { cancellation, META, modernMeta, rawClient } from '../support/raw-peer.ts';
 import { settle } from '../support/virtual-clock.ts';
@@ -193,6 +194,19 @@ describe.each(ERAS)('a server on %s', (revision) => {
     expect(send(cancellation(1))).toEqual([]);
     expect(held[0]!.call.aborted).toBe(false);
     expect(onAbort).toHaveBeenCalledTimes(1);
+  });
+
+  it('never runs a tool that was cancelled while its arguments were checked', async () => {
+    const { server, request, send, take } = serving(revision);
+    const handler = vi.fn(() => 'ran');
+    server.tool({ name: 'slow', inputSchema: z.object({}).refine(async () => true) }, handler);
+    await settle();
+    take();
+    for (const id of [1, 2]) request(id, 'tools/call', { name: 'slow' });
+    send(cancellation(1));
+    await settle();
+    expect(take()).toMatchObject([{ id: 2, result: { content: [text('ran')] } }]);
+    expect(handler).toHaveBeenCalledTimes(1);
   });
 
   it('sends no progress unless it was asked for', () => {

@@ -48,6 +48,15 @@ describe('at registration', () => {
     ],
     ['a header for a number', tool(header('number', 'A')), /x-mcp-header/],
     ['a header name that is none', tool(header('string', 'A B')), /x-mcp-header/],
+    [
+      'two headers whose names differ only in case',
+      tool({
+        inputSchema: {
+          properties: { a: { type: 'string', 'x-mcp-header': 'Zone' }, b: { type: 'string', 'x-mcp-header': 'ZONE' } },
+        },
+      }),
+      /x-mcp-header.*unique/,
+    ],
     ['a tool with no handler', (server) => server.tool({ name: 'b' }), /handler/],
     ['a prompt with no handler', (server) => server.prompt({ name: 'b' }), /handler/],
     ['a resource with no handler', (server) => server.resource({ uri: 'a://b', name: 'b' }, 'text'), /handler/],

@@ -77,6 +77,16 @@ describe('the line reader', () => {
     fc.constantFrom('\n', '\r\n', '\n\n \r\n'),
   );
 
+  it('does not count the CR of a line that is exactly at the limit', () => {
+    const found: unknown[] = [];
+    const reader = new LineReader(
+      { receive: (text) => found.push(text), refuse: ({ option }) => found.push(option) },
+      LIMIT,
+    );
+    reader.push(`${'x'.repeat(LIMIT)}\r\n${'x'.repeat(LIMIT + 1)}\r\n`);
+    expect(found).toEqual(['x'.repeat(LIMIT), 'maxMessageBytes']);
+  });
+
   it('finds the same lines in any chunking, and drops only those that are too long', () => {
     const property = fc.property(
       fc.array(line),

@@ -105,6 +105,11 @@ describe.each(ERAS)('on %s', (revision) => {
     ],
     ['elicitation.form', { elicitUrl: never }, (call: any) => call.elicit('a', NAME_FORM)],
     ['sampling.tools', { sample: never }, (call: any) => call.sample('a', { ...sampling(), tools: [] })],
+    [
+      'sampling.tools',
+      { sample: () => sampled('') },
+      (call: any) => call.sample('a', { ...sampling(), toolChoice: { mode: 'none' } }),
+    ],
   ])('does not use %s unless it is declared', async (capability, callbacks, ask) => {
     const { message } = await failure(answerOf(await pair(asking(ask), revision, callbacks)));
     expect(message).toMatch(new RegExp(`not negotiated.*${capability}`));
@@ -260,6 +265,12 @@ it('retries under a new id, with only the answers and state of the latest round'
       ...round,
     })),
   );
+});
+
+it('does not call a request unsent when only its second round is', async () => {
+  const options = { sample: () => sampled('x'.repeat(2000)), limits: { maxMessageBytes: 2000 } };
+  const client = await pair(asking(inRounds(1, 1)), MODERN, options);
+  expect(await failure(answerOf(client))).toMatchObject({ option: 'maxMessageBytes', outcome: 'answered' });
 });
 
 it('fits a form to 2025-06-18, or refuses it', async () => {

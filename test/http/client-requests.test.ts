@@ -27,6 +27,7 @@ describe.each(CLIENTS)('%s client', (kind) => {
 
     test.each([
       [401, '', 'auth'],
+      [429, '', 'connection'],
       [500, '', 'connection'],
       [400, errorFor(1, -32020), 'protocol'],
       [400, errorFor(1, -32022, 'No', { supported: ['2099-01-01'] }), 'not-negotiated'],
@@ -159,6 +160,18 @@ describe.each(CLIENTS)('%s client', (kind) => {
     await client.callTool(tool);
     await client.close();
     expect([count, server.visits.length]).toEqual([5, 5]);
+  });
+
+  test('no private result is kept behind an injected fetch, which may change credentials', async () => {
+    const result = { tools: [], ttlMs: 60_000, cacheScope: 'private' };
+    const server = await mock(MODERN, (visit) => visit.what === 'tools/list' && visit.answer(result));
+    const listsSent = [];
+    for (const target of [{ url: server.url }, { url: server.url, fetch }]) {
+      const client = await open(kind, target);
+      for (const _ of [1, 2]) await client.listTools();
+      listsSent.push(server.visits.splice(0).filter(({ what }) => what === 'tools/list').length);
+    }
+    expect(listsSent).toEqual([1, 2]);
   });
 
   test.each(['localhost:3000/mcp', 'ftp://localhost/', 'http://ann:secret@localhost/'])(

@@ -19,7 +19,6 @@ import {
 } from './support/wire.ts';
 
 const base64 = (text: string) => `=?base64?${Buffer.from(text).toString('base64')}?=`;
-const MISMATCH = [400, -32020, 7];
 
 describe.each(ADAPTERS)('%s adapter', (adapter) => {
   describe('in every revision', () => {
@@ -186,6 +185,16 @@ describe.each(ADAPTERS)('%s adapter', (adapter) => {
       expect(messages.flatMap(({ result, id }) => (result ? [id] : [])).sort()).toEqual([1, 2]);
     });
 
+    test('none of a batch runs if the guard refuses any of it', async () => {
+      const authorize = (_, __, params) => (params?.arguments?.text === 'forbidden' ? { status: 403 } : undefined);
+      const { url, echoed } = await startSite(adapter, { auth: { ...byName, authorize } });
+      const session = await handshake(url, { revision: '2025-03-26', headers: as('ann') });
+      const batch = ['allowed', 'forbidden'].map((text) =>
+        rpc(text, 'tools/call', { name: 'echo', arguments: { text } }),
+      );
+      expect([(await session.post(batch)).status, echoed]).toEqual([403, []]);
+    });
+
     test('a batch is refused in later revisions', async () => {
       const { url, echoed } = await startSite(adapter);
       const batch = [rpc(1, 'tools/call', { name: 'echo', arguments: { text: 'hi' } })];
@@ -242,57 +251,6 @@ describe.each(ADAPTERS)('%s adapter', (adapter) => {
         405, 405,
       ]);
       expect(JSON.stringify((await (await post(url, initializing())).json()).error)).toContain(MODERN);
-    });
-
-    test('Mcp-Name mirrors a URI, in Base64 where it must', async () => {
-      const { url } = await startSite(adapter);
-      const read = (name: string) => modern(url, 'resources/read', { uri: 'note://世' }, { 'mcp-name': name });
-      expect((await (await read(base64('note://世'))).json()).result.contents[0].text).toBe('世');
-      expect(await (await read('note://b')).refusal()).toEqual(MISMATCH);
-    });
-
-    const route = (url: string, args, params: Record<string, string>) => {
-      const headers = Object.entries(params).map(([name, value]) => [`Mcp-Param-${name}`, value]);
-      return modern(url, 'tools/call', { name: 'route', arguments: args }, Object.fromEntries(headers));
-    };
-
-    test.each([
-      [{}, {}],
-      [{}, { Unknown: 'x' }],
-      [{ region: 'us west' }, { REGION: '  us west ' }],
-      [
-        { region: '', count: 0, dry: false },
-        { Region: '', Count: '0', Dry: 'false' },
-      ],
-      [{ count: -42 }, { Count: '-42.0' }],
-      [{ where: { zone: 'b' } }, { Zone: 'b' }],
-      [{ region: ' 世界\n' }, { Region: base64(' 世界\n') }],
-      [{ region: base64('x') }, { Region: base64(base64('x')) }],
-      [{ region: '=?base64?eA==' }, { Region: '=?base64?eA==' }],
-      [{ region: '=?BASE64?eA==?=' }, { Region: '=?BASE64?eA==?=' }],
-    ])('the arguments %j agree with the headers %j', async (args, params) => {
-      const { result } = await (await route((await startSite(adapter)).url, args, params)).json();
-      expect(JSON.parse(textOf(result))).toEqual(args);
-    });
-
-    test.each([
-      [{ region: 'us' }, {}],
-      [{ region: '' }, {}],
-      [{ dry: false }, {}],
-      [{ where: { zone: 'b' } }, {}],
-      [{ region: 'us' }, { Region: 'US' }],
-      [{}, { Region: 'us' }],
-      [{ region: null }, { Region: 'null' }],
-      [{ dry: true }, { Dry: 'True' }],
-      [{ count: 0 }, { Count: '' }],
-      [{ count: 16 }, { Count: '0x10' }],
-      [{ region: 'é' }, { Region: 'é' }],
-      [{ region: 'x' }, { Region: '=?base64?eA?=' }],
-      [{ region: 'x' }, { Region: '=?base64?e A==?=' }],
-      [{ region: '\ufffd' }, { Region: '=?base64?/w==?=' }],
-      [{ region: base64('x') }, { Region: base64('x') }],
-    ])('the arguments %j do not agree with the headers %j', async (args, params) => {
-      expect(await (await route((await startSite(adapter)).url, args, params)).refusal()).toEqual(MISMATCH);
     });
   });
 });

@@ -142,6 +142,14 @@ describe.each(ADAPTERS)('%s adapter', (adapter) => {
     expect(held.map(({ call }) => call.aborted)).toEqual([true, false]);
   });
 
+  test('a cancellation of an id that two calls share ends neither', async () => {
+    const { url, held } = await startSite(adapter);
+    const session = await handshake(url);
+    for (const _ of [1, 2]) await session.call('wait', { stream: true }, 1);
+    expect((await session.post(cancel(1))).status).toBe(202);
+    expect(held.map(({ call }) => call.aborted)).toEqual([false, false]);
+  });
+
   test("a question goes on its call's stream, and only its session can answer", async () => {
     const { url } = await startSite(adapter);
     const [session, other] = [await handshake(url, canElicit), await handshake(url, canElicit)];
