@@ -7,8 +7,9 @@ import { test } from 'vitest';
 const SECONDS = Number(process.env.SOAK_SECONDS ?? 60);
 const ROUND_MS = process.env.SOAK_ROUND_MS ?? '100';
 const CLIENT = fileURLToPath(new URL('soak/client.js', import.meta.url));
-/** V8 goes on compiling for minutes, and its code is in the heap too. */
-const ALLOWED_GROWTH = 1_048_576;
+/** V8 would go on compiling for minutes, and what it makes is in the heap too. */
+const FLAGS = ['--expose-gc', '--no-opt', '--no-sparkplug', '--no-lazy-feedback-allocation', '--no-flush-bytecode'];
+const ALLOWED_GROWTH = 262_144;
 
 const kibibytes = (bytes: number) => `${Math.round(bytes / 1024)} KiB`;
 
@@ -19,7 +20,7 @@ test.concurrent.for([
   ['http', 'stateless'],
   ['fetch', 'both'],
 ])('both heaps stay flat: %s, %s', { timeout: (SECONDS + 90) * 1000 }, async ([binding, era], { expect }) => {
-  const args = ['--expose-gc', CLIENT, binding!, era!, `${SECONDS}`, ROUND_MS];
+  const args = [...FLAGS, CLIENT, binding!, era!, `${SECONDS}`, ROUND_MS];
   const { stdout, stderr } = await promisify(execFile)(process.execPath, args, { timeout: (SECONDS + 60) * 1000 });
   expect(stderr).toBe('');
   const samples: { steps: number; visits: number; server: number; client: number }[] = JSON.parse(stdout);

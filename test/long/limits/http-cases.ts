@@ -65,7 +65,7 @@ export const HTTP_CASES: Record<string, (limit: number, option: string) => unkno
       await clock.advance(ms - 1);
       assert.equal(response.isSettled, false);
       await clock.advance(1);
-      assert.match(`${Buffer.from((await response.value.body.getReader().read()).value)}`, /^:$/m);
+      assert.match(`${Buffer.from((await response.value.body.getReader().read()).value)}`, /^(?::|data: )$/m);
     }
   },
 

@@ -14,7 +14,7 @@ import { CALLBACKS, revise, STEPS, serverBytes } from './traffic.js';
 
 const SAMPLES = 20;
 const [binding, era, seconds, roundMs] = process.argv.slice(2);
-const args = ['--expose-gc', fileURLToPath(new URL('server.js', import.meta.url)), binding];
+const args = [...process.execArgv, fileURLToPath(new URL('server.js', import.meta.url)), binding];
 const folder = mkdtempSync(join(tmpdir(), 'soak-'));
 process.on('exit', () => rmSync(folder, { recursive: true }));
 
