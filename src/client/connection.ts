@@ -3,9 +3,6 @@ import { Link } from '../engine/link.ts';
 import { noop } from '../engine/maybe.ts';
 import { Outgoing } from '../engine/outgoing.ts';
 import { type Reply, refuse } from '../engine/reply.ts';
-import { encodeId, membersOf, prependMembers } from '../jsonrpc/codec.ts';
-import { INVALID_REQUEST, markForPeer } from '../jsonrpc/errors.ts';
-import { merge } from '../jsonrpc/merge.ts';
 import type {
   InvalidMessage,
   JsonObject,
@@ -14,16 +11,13 @@ import type {
   RequestMessage,
 } from '../jsonrpc/messages.ts';
 import { printable } from '../jsonrpc/text.ts';
-import { isMcpError, limitError, McpError } from '../protocol/errors.ts';
+import { limitError, McpError } from '../protocol/errors.ts';
 import type { Terms } from '../protocol/gate.ts';
-import { META_CLIENT_CAPABILITIES, META_CLIENT_INFO, META_LOG_LEVEL, META_REVISION, metaOf } from '../protocol/meta.ts';
-import { LIST_ROOTS, LISTEN } from '../protocol/methods.ts';
 import type { Revision } from '../protocol/revisions.ts';
-import { without } from '../protocol/shape.ts';
-import type { LogLevel } from '../protocol/types/index.ts';
-import { Budget } from './budget.ts';
 import { ClientCall, type ClientDispatcher } from './dispatcher.ts';
 import type { CallOptions } from './options.ts';
+import { ParamsWriter } from './params-writer.ts';
+import { SentQuestions } from './sent-questions.ts';
 import type { Channel, Receiver, Transport } from './transport.ts';
 
 /** What a connection tells the client that owns it. */
@@ -39,8 +33,6 @@ export interface ConnectionOwner {
 }
 
 const NOISE_LENGTH = 1000;
-/** The keys of `_meta` that are the connection's to set, so that a proxy cannot pass on another's by mistake. */
-const OWN_META = [META_REVISION, META_CLIENT_CAPABILITIES, META_CLIENT_INFO, META_LOG_LEVEL, 'progressToken'];
 
 /** One connection of a client, from its opening to its end. */
 export class Connection extends Link implements Receiver {
@@ -55,17 +47,15 @@ export class Connection extends Link implements Receiver {
   readonly #owner: ConnectionOwner;
   /** The call that is being dispatched right now. */
   #serving: ClientCall | undefined;
-  #logLevel: LogLevel | undefined;
-  /** The members that every request's `_meta` has, serialised. */
-  #meta = '';
-  readonly #budgets = new WeakMap<Outgoing, Budget>();
-  /** Questions that come while no call is in flight go on with the last budget. Only the client's next call renews it. */
-  #idleBudget: Budget | undefined;
+  readonly #questions: SentQuestions;
+  #params: ParamsWriter;
 
   constructor(owner: ConnectionOwner, transport: Transport, terms: Terms) {
     super(owner.dispatcher.env, { send: noop });
     this.#owner = owner;
     this.terms = terms;
+    this.#questions = new SentQuestions(owner.dispatcher, this.requests);
+    this.#params = new ParamsWriter(terms, undefined);
     this.channel = transport.open(this);
     this.pipe = this.channel;
     this.released = this.closed.then(() => this.channel.close()).catch((error) => this.env.report(error));
@@ -79,10 +69,9 @@ export class Connection extends Link implements Receiver {
     return this.terms.revision;
   }
 
-  setTerms(terms: Terms, logLevel = this.#logLevel): void {
+  setTerms(terms: Terms, logLevel = this.#params.logLevel): void {
     this.terms = terms;
-    this.#logLevel = logLevel;
-    this.#meta = membersOf(this.#ownMeta({}));
+    this.#params = new ParamsWriter(terms, logLevel);
   }
 
   override nextId(): RequestId {
@@ -96,9 +85,8 @@ export class Connection extends Link implements Receiver {
 
   /** Sends a request as it is. Throws if it cannot be sent. */
   start(request: Outgoing<CallOptions>): Promise<unknown> {
-    const { method, params, options, id } = request;
-    if (this.#idleBudget && this.#owner.dispatcher.methods.get(method)?.asksInput) this.#idleBudget = undefined;
-    return this.requests.start(request, this.#encodeParams(params, options, id));
+    this.#questions.noteCall(request.method);
+    return this.requests.start(request, this.#params.write(request));
   }
 
   /** Sends a request of the engine's own. `prepared` learns of it before anything is written. */
@@ -134,11 +122,9 @@ export class Connection extends Link implements Receiver {
     if (message.id !== undefined && (!this.revision.handshake || this.#isFlooded())) return;
     const context = (origin?.options as CallOptions | undefined)?.context;
     const call = new ClientCall(dispatcher, message, this.terms, reply, context);
-    const costs =
-      message.id !== undefined && message.method !== LIST_ROOTS && dispatcher.methods.get(call.method)?.question;
     call.origin = origin;
     this.#serving = call;
-    if (costs) this.#serveQuestion(call, origin);
+    if (this.#questions.isCharged(call)) this.#questions.serve(call);
     else dispatcher.dispatch(call);
     this.#serving = undefined;
   }
@@ -195,68 +181,5 @@ export class Connection extends Link implements Receiver {
     if (this.backlog() <= maxUnsentBytes + maxMessageBytes) return false;
     this.abort(limitError('The output that the server has not read', 'maxUnsentBytes', maxUnsentBytes, 'unknown'));
     return true;
-  }
-
-  /** A pipe does not say which call a question is for, so it is charged to any that can afford it. */
-  #serveQuestion(call: ClientCall, origin: Outgoing | undefined): void {
-    const { dispatcher } = this.#owner;
-    const mayAsk = ({ method }: Outgoing) => method !== LISTEN && (dispatcher.methods.get(method)?.asksInput ?? true);
-    const waiting = origin ? [origin] : this.requests.all().filter(mayAsk);
-    let refusal: unknown;
-    for (const request of waiting.length > 0 ? waiting : [undefined]) {
-      const budget = this.#budgetOf(request);
-      try {
-        if (budget.unanswered === 0) budget.startRound();
-        budget.charge(call);
-      } catch (exception) {
-        refusal = exception;
-        continue;
-      }
-      budget.unanswered++;
-      const resumes = waiting.map((each) => each.pause());
-      const onRelease = (): void => {
-        budget.unanswered--;
-        for (const resume of resumes) resume();
-      };
-      dispatcher.dispatch(call);
-      if (call.phase === 'held') call.onRelease = onRelease;
-      // Questions that came together are one round, even if each is answered on the spot.
-      else Promise.resolve().then(onRelease);
-      return;
-    }
-    if (isMcpError(refusal)) markForPeer(refusal, { code: INVALID_REQUEST, message: refusal.message });
-    refuse(call.reply, call.id, call.errorFor(refusal));
-    if (isMcpError(refusal)) for (const request of waiting) request.cancel(refusal);
-  }
-
-  #budgetOf(request: Outgoing | undefined): Budget {
-    const budget = (request ? this.#budgets.get(request) : this.#idleBudget) ?? new Budget(this.env.limits);
-    if (request) this.#budgets.set(request, budget);
-    this.#idleBudget = budget;
-    return budget;
-  }
-
-  #ownMeta({ capabilities, logLevel = this.#logLevel }: CallOptions): JsonObject {
-    const { revision, clientCapabilities, clientInfo, serverCapabilities } = this.terms;
-    if (revision.handshake) return {};
-    return {
-      [META_REVISION]: revision.id,
-      [META_CLIENT_CAPABILITIES]: capabilities ?? clientCapabilities,
-      [META_CLIENT_INFO]: clientInfo,
-      [META_LOG_LEVEL]: serverCapabilities.logging ? logLevel : undefined,
-    };
-  }
-
-  #encodeParams(params: JsonObject | undefined, options: CallOptions, id: RequestId): string | undefined {
-    const progressToken = options.onProgress && id;
-    if (params?._meta !== undefined || options.capabilities || options.logLevel) {
-      const _meta = merge(without(metaOf(params) ?? {}, ...OWN_META), { progressToken, ...this.#ownMeta(options) });
-      return JSON.stringify(merge(params, { _meta }));
-    }
-    const meta = progressToken
-      ? `"progressToken":${encodeId(progressToken)}${this.#meta && ','}${this.#meta}`
-      : this.#meta;
-    const json = JSON.stringify(params);
-    return meta ? prependMembers(`"_meta":{${meta}}`, json ?? '{}') : json;
   }
 }

@@ -29,6 +29,7 @@ export interface InputCallbacks {
   listRoots?(call: ClientCall): MaybePromise<readonly Root[]>;
 }
 
+/** The options of a `Client`, and of `connect`. */
 export interface ClientOptions extends EngineOptions, InputCallbacks {
   /** Added to those that follow from the callbacks and methods. */
   capabilities?: ClientCapabilities;

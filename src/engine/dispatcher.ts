@@ -20,7 +20,7 @@ export type Middleware<C, Result = MaybePromise<JsonObject>> = (
 ) => MaybePromise<JsonObject>;
 
 /** The name under which a handler gets every method that has none of its own. */
-export const ANY_METHOD = '*';
+const ANY_METHOD = '*';
 
 /** Builds one function from middleware, outermost first, and what it wraps. */
 export function compose<C, Result>(middleware: readonly Middleware<C, Result>[], last: (call: C) => Result) {

@@ -1,6 +1,7 @@
 /** A value now or later. The engine makes a promise only where a handler does. */
 export type MaybePromise<T> = T | PromiseLike<T>;
 
+/** Whether a value has to be waited for. */
 export function isThenable<T>(value: MaybePromise<T>): value is PromiseLike<T> {
   return typeof (value as PromiseLike<T> | null | undefined)?.then === 'function';
 }

@@ -7,7 +7,7 @@ export const INVALID_PARAMS = -32602;
 export const INTERNAL_ERROR = -32603;
 
 /** Marks an exception that is meant for the peer. A registered symbol, so that vendored copies agree on it. */
-export const FOR_PEER: unique symbol = /* @__PURE__ */ Symbol.for('mcp-keel.for-peer');
+const FOR_PEER: unique symbol = /* @__PURE__ */ Symbol.for('mcp-keel.for-peer');
 
 /**
  * Thrown by a handler to answer with this JSON-RPC error. The text of any other exception stays local.

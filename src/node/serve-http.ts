@@ -3,8 +3,9 @@ import type { AddressInfo } from 'node:net';
 import type { HttpOptions } from '../http/server/options.ts';
 import type { Server } from '../server/server.ts';
 import { createNodeHandler } from './node-handler.ts';
-import { within } from './serve-stream.ts';
+import { within } from './within.ts';
 
+/** The options of {@link serveHttp}. */
 export interface ServeHttpOptions<Context = unknown> extends HttpOptions<Context, IncomingMessage> {
   /** The default is 3000. With 0, the system picks a free one. */
   port?: number;

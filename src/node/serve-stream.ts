@@ -4,6 +4,7 @@ import { messageOf } from '../jsonrpc/text.ts';
 import type { AttachOptions } from '../server/link.ts';
 import type { Server } from '../server/server.ts';
 import { LineStream } from './line-stream.ts';
+import { within } from './within.ts';
 
 /** A duplex stream, or its two halves. */
 export type Streams = Duplex | { input: Readable; output: Writable };
@@ -17,18 +18,11 @@ export interface Serving {
   [Symbol.asyncDispose](): Promise<void>;
 }
 
+/** What is known about the peer at the other end of a stream. */
 export type StreamOptions<Context> = Omit<AttachOptions<Context>, 'backlog'>;
 
 export function halvesOf(streams: Streams): { input: Readable; output: Writable } {
   return 'pipe' in streams ? { input: streams, output: streams } : streams;
-}
-
-/** Resolves when a promise does, or after a while. */
-export function within(ms: number, promise: Promise<unknown>): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, Math.min(ms, 0x7fff_ffff));
-    promise.then(() => resolve(clearTimeout(timer)));
-  });
 }
 
 function serve<Context>(

@@ -7,7 +7,7 @@ import { messageOf, printable, quote } from '../jsonrpc/text.ts';
 import { McpError } from '../protocol/errors.ts';
 import { LineStream } from './line-stream.ts';
 import { HAS_GROUPS, superviseTree } from './process-tree.ts';
-import { within } from './serve-stream.ts';
+import { within } from './within.ts';
 
 /** A server to run as a child process. No shell is involved. */
 export interface StdioTarget {

@@ -2,7 +2,8 @@ import type { Transport } from '../client/transport.ts';
 import { connectionError } from '../engine/link.ts';
 import { messageOf } from '../jsonrpc/text.ts';
 import { LineStream } from './line-stream.ts';
-import { halvesOf, type Streams, within } from './serve-stream.ts';
+import { halvesOf, type Streams } from './serve-stream.ts';
+import { within } from './within.ts';
 
 /** A server at the other end of a byte stream. Given a function that makes one, the client can reconnect. */
 export interface StreamTarget {

@@ -3,6 +3,7 @@ import type { Revision, RevisionId } from './revisions.ts';
 import type { Schema } from './schema.ts';
 import { shapeContents, shapeList, shapePromptResult, shapeToolResult } from './shape.ts';
 
+/** One of the two roles. */
 export type Side = 'client' | 'server';
 
 /** One row of the method table: who may send a method, in which revisions, and what must be declared for it. */
@@ -81,6 +82,7 @@ export const LIST_ROOTS = 'roots/list';
 
 /** The lists whose changes are announced. */
 export const LISTS = ['tools', 'prompts', 'resources'] as const;
+/** A list whose changes are announced. */
 export type ListName = (typeof LISTS)[number];
 
 export function listChangedMethod(list: string): string {

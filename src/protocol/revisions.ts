@@ -44,7 +44,7 @@ const CHANGES: readonly Partial<Revision>[] = [
 ];
 
 /** Newest first. Ids sort by age, so `<` compares them. */
-export const REVISION_TABLE: readonly Revision[] = /* @__PURE__ */ (() => {
+const REVISION_TABLE: readonly Revision[] = /* @__PURE__ */ (() => {
   const rows = [FIRST];
   for (const change of CHANGES) rows.unshift({ ...(rows[0] as Revision), ...change });
   return rows;

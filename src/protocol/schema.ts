@@ -20,6 +20,7 @@ export interface SchemaValidator {
   compile(schema: JsonSchema, options?: { untrusted?: boolean; parsed?: boolean }): SchemaCheck;
 }
 
+/** The outcome of validating with a Standard Schema. */
 export type Verdict<Value> =
   { readonly value: Value; readonly issues?: undefined } | { readonly issues: readonly SchemaIssue[] };
 

@@ -29,11 +29,13 @@ import { resourceTopic } from './topics.ts';
 /** What a resource's handler returns: text, bytes, a whole result, or nothing for a resource that is not there. */
 export type ResourceReturn = string | Uint8Array | ReadResourceResult | InputRequired | undefined | null;
 
+/** How a resource with a fixed URI is served. */
 export interface ResourceSettings<Context = unknown> extends Settings<Context> {
   /** The hints on what is read. The default is stale at once, and private. */
   cache?: CacheHints;
 }
 
+/** How the resources of a template are served. */
 export interface TemplateSettings<Context = unknown, Params = Schema | undefined>
   extends ResourceSettings<Context>,
     CompletableSettings<Context> {

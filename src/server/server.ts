@@ -31,6 +31,7 @@ import { type FilterField, serveSubscriptions } from './subscriptions.ts';
 import { type ToolDefinition, type ToolReturn, Tools } from './tools.ts';
 import { resourceTopic } from './topics.ts';
 
+/** The options of a {@link Server}. */
 export interface ServerOptions extends EngineOptions, ListOptions {
   /** Tells the model how to use the server. */
   instructions?: string;

@@ -109,7 +109,7 @@ export function supportedRevisions({ withoutHandshake, withHandshake }: Offer): 
   return [...withoutHandshake, ...withHandshake].map((revision) => revision.id);
 }
 
-export function unsupportedRevision(offer: Offer, requested: string): RpcError {
+function unsupportedRevision(offer: Offer, requested: string): RpcError {
   // One that we speak, but were asked for in the other era's manner, is no use to this peer as a suggestion.
   const supported = supportedRevisions(offer).filter((id, _, all) => id !== requested || all.length === 1);
   const message = `Revision ${quote(requested)} is not negotiated this way. Supported: ${supported.join(', ')}`;

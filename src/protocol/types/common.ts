@@ -6,6 +6,7 @@ export interface Open {
   [field: string]: unknown;
 }
 
+/** A picture for a user interface. `src` comes from the peer, so it is untrusted. */
 export interface Icon {
   src: string;
   mimeType?: string;
@@ -27,6 +28,7 @@ export interface Implementation extends Described {
   websiteUrl?: string;
 }
 
+/** What a client declares that it can do. */
 export interface ClientCapabilities {
   roots?: { listChanged?: boolean };
   sampling?: { context?: JsonObject; tools?: JsonObject };
@@ -36,6 +38,7 @@ export interface ClientCapabilities {
   [capability: string]: unknown;
 }
 
+/** What a server declares that it offers. */
 export interface ServerCapabilities {
   tools?: { listChanged?: boolean };
   prompts?: { listChanged?: boolean };
@@ -53,14 +56,17 @@ export interface CacheHints {
   cacheScope?: 'private' | 'public';
 }
 
+/** The params of a list method. A cursor is opaque, and may be empty. */
 export interface PageParams extends Open {
   cursor?: string;
 }
 
+/** What every page of a list has. The last one has no `nextCursor`. */
 export interface Page extends Open, CacheHints {
   nextCursor?: string;
 }
 
+/** One progress report. `progress` rises with each. */
 export interface Progress extends Open {
   progress: number;
   total?: number;
@@ -70,8 +76,10 @@ export interface Progress extends Open {
 /** From least to most severe. */
 export const LOG_LEVELS = ['debug', 'info', 'notice', 'warning', 'error', 'critical', 'alert', 'emergency'] as const;
 
+/** The severity of a log message. */
 export type LogLevel = (typeof LOG_LEVELS)[number];
 
+/** The params of `notifications/message`. */
 export interface LogMessage extends Open {
   level: LogLevel;
   logger?: string;

@@ -1,8 +1,10 @@
 import type { JsonObject } from '../../jsonrpc/messages.ts';
 import type { Described, Open } from './common.ts';
 
+/** Whom a message is from, or content is for. */
 export type Role = 'user' | 'assistant';
 
+/** Hints on whom content is for and how much it matters, from 0 to 1. */
 export interface Annotations {
   audience?: readonly Role[];
   priority?: number;
@@ -13,11 +15,13 @@ interface Block extends Open {
   annotations?: Annotations;
 }
 
+/** A block of text. */
 export interface TextContent extends Block {
   type: 'text';
   text: string;
 }
 
+/** A picture. */
 export interface ImageContent extends Block {
   type: 'image';
   /** Base64. */
@@ -25,6 +29,7 @@ export interface ImageContent extends Block {
   mimeType: string;
 }
 
+/** A sound. A peer on 2024-11-05 gets a note in its place. */
 export interface AudioContent extends Block {
   type: 'audio';
   /** Base64. */
@@ -32,6 +37,7 @@ export interface AudioContent extends Block {
   mimeType: string;
 }
 
+/** A resource as it is listed. */
 export interface Resource extends Described {
   uri: string;
   mimeType?: string;
@@ -39,6 +45,7 @@ export interface Resource extends Described {
   annotations?: Annotations;
 }
 
+/** A pointer to a resource. A peer before 2025-06-18 gets it as text. */
 export interface ResourceLink extends Resource {
   type: 'resource_link';
 }
@@ -49,6 +56,7 @@ export type ResourceContents = Open & { uri: string; mimeType?: string } & (
     | { blob: string; text?: undefined }
   );
 
+/** A resource's contents, inside a result or a prompt. */
 export interface EmbeddedResource extends Block {
   type: 'resource';
   resource: ResourceContents;
@@ -57,6 +65,7 @@ export interface EmbeddedResource extends Block {
 /** One piece of a tool's result or of a prompt. */
 export type ContentBlock = TextContent | ImageContent | AudioContent | ResourceLink | EmbeddedResource;
 
+/** A model's wish to call a tool, in sampling. */
 export interface ToolUseContent extends Open {
   type: 'tool_use';
   id: string;
@@ -64,6 +73,7 @@ export interface ToolUseContent extends Open {
   input: JsonObject;
 }
 
+/** The answer to a {@link ToolUseContent}. */
 export interface ToolResultContent extends Open {
   type: 'tool_result';
   toolUseId: string;

@@ -18,8 +18,10 @@ export interface ElicitUrlParams extends Open {
   url: string;
 }
 
+/** What a user has filled in, by field. */
 export type FormValues = Record<string, string | number | boolean | string[]>;
 
+/** A user's answer. `decline` is a no; `cancel` is a question dismissed. */
 export interface ElicitResult extends Open {
   action: 'accept' | 'decline' | 'cancel';
   content?: FormValues;
@@ -29,11 +31,13 @@ export interface ElicitResult extends Open {
 export type FormAnswer<Values> =
   { action: 'accept'; content: Values } | { action: 'decline' | 'cancel'; content?: undefined };
 
+/** One message to or from a model. */
 export interface SamplingMessage extends Open {
   role: Role;
   content: SamplingContent | SamplingContent[];
 }
 
+/** The params of `sampling/createMessage`. */
 export interface SampleParams extends Open {
   messages: SamplingMessage[];
   maxTokens: number;
@@ -52,16 +56,19 @@ export interface SampleParams extends Open {
   toolChoice?: { mode?: 'auto' | 'required' | 'none' };
 }
 
+/** What the model said, and which model it was. */
 export interface SampleResult extends SamplingMessage {
   model: string;
   stopReason?: string;
 }
 
+/** A `file://` URI that the server may work in. */
 export interface Root extends Open {
   uri: string;
   name?: string;
 }
 
+/** The result of `roots/list`. */
 export interface ListRootsResult extends Open {
   roots: Root[];
 }

@@ -1,0 +1,7 @@
+/** Resolves when a promise does, or after a while. */
+export function within(ms: number, promise: Promise<unknown>): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, Math.min(ms, 0x7fff_ffff));
+    promise.then(() => resolve(clearTimeout(timer)));
+  });
+}
