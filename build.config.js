@@ -68,7 +68,8 @@ rmSync('dist', { recursive: true, force: true });
 // Node spends more time on finding a file than on reading it. So what the entries share is one file, and a stdio server
 // loads no other part. What imports a package, or is loaded on demand, stays apart. Bundlers drop what is not used.
 const SHARED = /^(?:jsonrpc|protocol|engine|server|client|schema|http|node)\/|^in-memory/;
-const APART = /^http\/client\/(?!mirror)|^node\/(?!serve-stream|line-stream)|^schema\/(?:edge|default)-validator/;
+const APART =
+  /^http\/client\/(?!mirror)|^node\/(?!serve-stream|line-stream|within)|^schema\/(?:edge|default)-validator/;
 const isShared = (id) => {
   const path = relative('src', id).replaceAll(sep, '/');
   return SHARED.test(path) && !APART.test(path);

@@ -1,6 +1,6 @@
 import type { OutputUnit } from '@cfworker/json-schema';
+import type { JsonObject } from '../jsonrpc/messages.ts';
 import { type Issue, pathOf, unionIssue, wording } from './issues.ts';
-import type { JsonObject } from './json.ts';
 import { RULES } from './keywords.ts';
 import { DEFS } from './normalize.ts';
 

@@ -1,10 +1,11 @@
 import type { Schema, validate } from '@cfworker/json-schema';
+import type { JsonObject } from '../jsonrpc/messages.ts';
 import type { SchemaCheck } from '../protocol/schema.ts';
 import type { Library } from './caching-validator.ts';
 import { cfworkerIssues } from './cfworker-errors.ts';
 import { invalidSchema, type SchemaDocument } from './document.ts';
 import { guardedCheck } from './guarded-check.ts';
-import { findRepeat, type JsonObject, quote, withoutUndefined } from './json.ts';
+import { findRepeat, quote, withoutUndefined } from './json.ts';
 import { type Keywords, RULES, type Subschema } from './keywords.ts';
 import { breadth, Meter } from './meter.ts';
 import { DEFS, normalize } from './normalize.ts';

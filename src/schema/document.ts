@@ -1,4 +1,5 @@
-import { clip, isObject, type JsonObject, pointerKey, quote } from './json.ts';
+import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
+import { clip, pointerKey, quote } from './json.ts';
 import { type Dialect, type Keywords, RULES, type Subschema } from './keywords.ts';
 import { toRegExp } from './patterns.ts';
 import { resolveUri } from './resolve-uri.ts';

@@ -1,10 +1,4 @@
-/** A JSON object. */
-export type JsonObject = { readonly [key: string]: unknown };
-
-/** Whether a value is a JSON object, as opposed to an array or a primitive. */
-export function isObject(value: unknown): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
+import { isObject } from '../jsonrpc/messages.ts';
 
 /** A deep copy without the properties that are set to `undefined`. `map` may replace each part of it. */
 export function withoutUndefined(value: unknown, map = (part: unknown) => part): unknown {

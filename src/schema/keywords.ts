@@ -1,4 +1,4 @@
-import { isObject } from './json.ts';
+import { isObject } from '../jsonrpc/messages.ts';
 
 /** The dialects, by the year of their release so that they can be compared. Draft-07 is from 2018. */
 export type Dialect = 2018 | 2019 | 2020;

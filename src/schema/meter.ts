@@ -1,4 +1,4 @@
-import { isObject } from './json.ts';
+import { isObject } from '../jsonrpc/messages.ts';
 
 /** How many steps a check may take: `base`, plus `perCharacter` of the value's JSON, and `most` in any case. */
 type Budget = readonly [base: number, perCharacter: number, most: number];

@@ -39,3 +39,13 @@ export function plainResultMembers(result: JsonObject, twin: string | undefined)
   }
   return `"content":[{"type":"text","text":${JSON.stringify(block.text)}}]${structured}`;
 }
+
+/** Middleware may have changed a structured result, as to redact it. The text that we made of it must follow. */
+export function withFreshTwin(call: { twin: string | undefined }, result: JsonObject): JsonObject {
+  const { twin } = call;
+  if (twin === undefined || result?.structuredContent === undefined || !Array.isArray(result.content)) return result;
+  const text = JSON.stringify(result.structuredContent);
+  if (text === twin) return result;
+  call.twin = text;
+  return { ...result, content: result.content.map((block) => (block?.text === twin ? { ...block, text } : block)) };
+}

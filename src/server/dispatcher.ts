@@ -1,5 +1,5 @@
 import type { Incoming } from '../engine/call.ts';
-import { Dispatcher, type Handler } from '../engine/dispatcher.ts';
+import { Dispatcher, type Handler, type Middleware } from '../engine/dispatcher.ts';
 import type { Environment } from '../engine/environment.ts';
 import { isThenable, type MaybePromise, noop } from '../engine/maybe.ts';
 import type { Reply } from '../engine/reply.ts';
@@ -15,7 +15,7 @@ import { without } from '../protocol/shape.ts';
 import { failedResult, resultOfToolError } from '../protocol/tool-error.ts';
 import type { Implementation, InputRequired, ServerCapabilities } from '../protocol/types/index.ts';
 import { ServerCall } from './call.ts';
-import { plainResultMembers } from './content.ts';
+import { plainResultMembers, withFreshTwin } from './content.ts';
 import { askAndRunAgain, needAsResult, unseal } from './input.ts';
 import { carriedBy } from './round.ts';
 import { Sealer } from './sealer.ts';
@@ -76,6 +76,13 @@ export class ServerDispatcher extends Dispatcher<ServerCall> implements Offer {
     }
   }
 
+  override use(middleware: Middleware<ServerCall>): void {
+    super.use((call, next) => {
+      const result = middleware(call, next);
+      return isThenable(result) ? result.then((later) => withFreshTwin(call, later)) : withFreshTwin(call, result);
+    });
+  }
+
   override run(call: ServerCall): MaybePromise<unknown> {
     if (call.params.requestState == null || call.row?.asksInput !== true) return super.run(call);
     const opening = unseal(call);
@@ -130,8 +137,7 @@ export class ServerDispatcher extends Dispatcher<ServerCall> implements Offer {
       (!cacheable || (shaped.ttlMs === undefined && shaped.cacheScope === undefined));
     if (!isPlain)
       return revision.handshake ? withoutDefaults(shaped, cacheable) : this.#withDefaults(shaped, cacheable);
-    // Middleware may have changed the structured result since its twin was made.
-    const members = cacheable ? undefined : plainResultMembers(shaped, this.hasMiddleware ? undefined : twin);
+    const members = cacheable ? undefined : plainResultMembers(shaped, twin);
     if (members !== undefined) return `${revision.handshake ? '{' : this.#opening}${members}}`;
     const json = JSON.stringify(shaped);
     if (shaped.toJSON !== undefined && !json?.startsWith('{')) throw new TypeError('A result must be a JSON object');

@@ -27,6 +27,7 @@ import { type PromptArguments, type PromptReturn, Prompts } from './prompts.ts';
 import { type ResourceReturn, type ResourceSettings, Resources, type TemplateSettings } from './resources.ts';
 import type { CompletableSettings, Registration, Settings } from './settings.ts';
 import type { SharedState } from './shared.ts';
+import type { Audience } from './subscriber.ts';
 import { type FilterField, serveSubscriptions } from './subscriptions.ts';
 import { type ToolDefinition, type ToolReturn, Tools } from './tools.ts';
 import { resourceTopic } from './topics.ts';
@@ -180,9 +181,9 @@ export class Server<Context = unknown> {
     this.dispatcher.use(middleware as Middleware<ServerCall>);
   }
 
-  /** Tells the clients that watch a resource that it has changed. */
-  resourceUpdated(uri: string): void {
-    this.dispatcher.topics.changed(resourceTopic(uri));
+  /** Tells the clients that watch a resource that it has changed. With `to`, only some callers on this replica. */
+  resourceUpdated(uri: string, options?: { to?: Audience }): void {
+    this.dispatcher.topics.changed(resourceTopic(uri), options?.to);
   }
 
   /** Tells the clients that a list has changed. Adding and removing do so by themselves. */

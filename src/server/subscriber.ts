@@ -3,11 +3,15 @@ import { noop } from '../engine/maybe.ts';
 import { encodeId, encodeRequest } from '../jsonrpc/codec.ts';
 import { invalidParams } from '../jsonrpc/errors.ts';
 import type { JsonObject, RequestId } from '../jsonrpc/messages.ts';
+import type { Caller } from '../protocol/caller.ts';
 import { overLimit } from '../protocol/errors.ts';
-import type { Terms } from '../protocol/gate.ts';
 import { META_SUBSCRIPTION_ID } from '../protocol/meta.ts';
 import { LISTS } from '../protocol/methods.ts';
+import type { ServerTerms } from './terms.ts';
 import type { Topics } from './topics.ts';
+
+/** Says which callers are to hear of a change. */
+export type Audience = (caller: Caller | undefined) => boolean;
 
 /** A notification for many subscribers, serialised once. */
 export interface Announcement {
@@ -17,6 +21,7 @@ export interface Announcement {
   /** The serialised members of `params` without `_meta`, and those of `_meta`. */
   readonly members: string;
   readonly meta: string;
+  readonly to?: Audience;
 }
 
 interface Outlet {
@@ -47,11 +52,11 @@ export class Subscriber {
   readonly #env: Environment;
   readonly #hub: Topics;
   readonly #outlet: Outlet;
-  readonly #terms: Terms;
+  readonly #terms: ServerTerms;
   #held: Map<string, Announcement> | undefined;
   #cancelRetry = noop;
 
-  constructor(env: Environment, hub: Topics, outlet: Outlet, terms: Terms, id?: RequestId) {
+  constructor(env: Environment, hub: Topics, outlet: Outlet, terms: ServerTerms, id?: RequestId) {
     this.#env = env;
     this.#hub = hub;
     this.#outlet = outlet;
@@ -77,6 +82,7 @@ export class Subscriber {
   }
 
   tell(change: Announcement): void {
+    if (change.to && !change.to(this.#terms.origin.caller)) return;
     if (this.#held === undefined && this.#outlet.backlog() <= PATIENCE_BYTES) {
       const { method, members, meta } = change;
       const allMeta = meta && this.idMember ? `${meta},${this.idMember}` : meta || this.idMember;

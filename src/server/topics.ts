@@ -6,7 +6,7 @@ import { metaOf } from '../protocol/meta.ts';
 import { LISTS, listChangedMethod, RESOURCE_UPDATED } from '../protocol/methods.ts';
 import { without } from '../protocol/shape.ts';
 import type { Bus } from './shared.ts';
-import type { Announcement, Subscriber } from './subscriber.ts';
+import type { Announcement, Audience, Subscriber } from './subscriber.ts';
 
 const RESOURCE_TOPIC = 'resource:';
 /** The version of what replicas say to each other. A replica ignores other versions. */
@@ -69,10 +69,11 @@ export class Topics {
     if (!local) this.relay('publish', [topic, method, params]);
   }
 
-  /** Announces that a list or resource has changed. */
-  changed(topic: string): void {
+  /** Announces that a list or resource has changed. With an audience it stays on this replica: that cannot travel. */
+  changed(topic: string, to?: Audience): void {
     const change = this.hasAudience(topic) ? changeOf(topic) : undefined;
-    if (change) this.publish(topic, change.method, change.params);
+    if (change && to) this.#deliver({ ...change, to });
+    else if (change) this.publish(topic, change.method, change.params);
   }
 
   /** Tells a subscriber that may have missed something that all it watches has changed. */

@@ -55,7 +55,8 @@ describe.each(ERAS)('on %s', (revision) => {
       if (call.method === 'tools/call') delete result.structuredContent.email;
       return result;
     });
-    const { structuredContent } = await (await pair(server, revision)).callTool({ name: 'user' });
+    const { structuredContent, content } = await (await pair(server, revision)).callTool({ name: 'user' });
+    expect(content).toEqual([text('{"name":"Ann"}')]);
     expect(structuredContent).toEqual({ name: 'Ann' });
   });
 
