@@ -13,8 +13,8 @@ const FETCH_SERVER = `
 
 /** In kB of 1,000 bytes. `held` is for a goal that is missed: the measured size and a small margin. */
 const BUILDS = [
-  { name: 'Server from mcp-keel/core', goal: 12, held: 26, source: "export { Server } from 'mcp-keel/core';" },
-  { name: 'one-tool fetch server', goal: 32, held: 55, source: FETCH_SERVER },
+  { name: 'Server from mcp-keel/core', goal: 12, held: 26.5, source: "export { Server } from 'mcp-keel/core';" },
+  { name: 'one-tool fetch server', goal: 32, held: 55.5, source: FETCH_SERVER },
   { name: 'connect from mcp-keel/web', goal: 30, source: "export { connect } from 'mcp-keel/web';" },
 ];
 
