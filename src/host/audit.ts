@@ -1,6 +1,6 @@
 // One record for each call, written in batches and kept until it is.
 import { close, closeSync, openSync, writeFileSync } from 'node:fs';
-import { isThenable, type MaybePromise, messageOf } from '../index.ts';
+import { isThenable, type MaybePromise, messageOf, printable } from '../index.ts';
 import type { Action, FailureClass } from './failure.ts';
 import type { Risk } from './options.ts';
 import { within } from './time.ts';
@@ -76,7 +76,8 @@ export function fileSink(file: string): AuditSink {
     let text = mayBeTorn ? '\n' : '';
     for (const record of records) text += `${JSON.stringify(record)}\n`;
     mayBeTorn = true;
-    writeFileSync(descriptor, text);
+    // JSON leaves some characters as they are that end a line for other readers, or that steer a terminal.
+    writeFileSync(descriptor, printable(text));
     mayBeTorn = false;
   };
 }

@@ -16,7 +16,8 @@ import {
 import { isOutage } from './failure.ts';
 import type { HostEvent, HostLimits, ServerSettings } from './options.ts';
 import type { Party } from './party.ts';
-import { anyQuestion, LISTS, Relay } from './relay.ts';
+import { anyQuestion, isQuestion } from './questions.ts';
+import { LISTS, Relay } from './relay.ts';
 import { Slots } from './slots.ts';
 import { later } from './time.ts';
 import { Watches } from './watches.ts';
@@ -174,6 +175,7 @@ export class Backend {
     const relay: Relay = new Relay(owner.info, {
       ...settings.client,
       capabilities: anyQuestion(settings.roots === true),
+      mayAsk: isQuestion,
       onDisconnect: () => (relay === this.#relay ? this.refresh(LISTS) : undefined),
       onListChanged: (list) => this.refresh([list]),
       onStrayLog: ({ level, data }) => owner.tell('log', `${name} (${level}): ${quote(data, 1000)}`, name),

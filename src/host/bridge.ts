@@ -14,9 +14,11 @@ import {
 } from '../index.ts';
 import type { Target } from '../node/index.ts';
 import { Conversations, partyOf } from './conversation.ts';
+import { failureOf } from './failure.ts';
 import { DEFAULT_INFO } from './options.ts';
 import type { Party } from './party.ts';
-import { anyQuestion, Relay } from './relay.ts';
+import { anyQuestion } from './questions.ts';
+import { Relay } from './relay.ts';
 import { CALL_TOOL, GET_PROMPT, READ_RESOURCE } from './routes.ts';
 import { forwardWatches, Watches } from './watches.ts';
 
@@ -53,6 +55,7 @@ export async function createBridge(target: Target | Server, options: BridgeOptio
     // What the server returns is its clients' to judge.
     validator: false,
     capabilities: anyQuestion(true),
+    mayAsk: () => true,
     onListChanged: (list) => front?.listChanged(list),
     onStrayLog: (message) => options.onLog?.(message),
   });
@@ -82,10 +85,11 @@ export async function createBridge(target: Target | Server, options: BridgeOptio
     relay.send(method, params, party).catch((error) => {
       if (!isMcpError(error)) throw error;
       if (error.code !== undefined) throw new RpcError(error.code, error.message, error.data);
-      if (error.kind === 'connection') server.report(error);
-      // The lines after the first are the server's stderr.
-      const code = error.kind === 'not-negotiated' ? ErrorCode.MethodNotFound : ErrorCode.InternalError;
-      throw new RpcError(code, error.message.split('\n', 1)[0] as string, { kind: error.kind, outcome: error.outcome });
+      const { kind, outcome } = error;
+      if (kind === 'connection' || kind === 'auth') server.report(error);
+      const code = kind === 'not-negotiated' ? ErrorCode.MethodNotFound : ErrorCode.InternalError;
+      // The error's own message has the server's address, which may hold a key, and its stderr.
+      throw new RpcError(code, failureOf(error, false, false).message, { kind, outcome });
     });
   // A newer server's questions are results, which pass through here like any other, with its state untouched.
   server.handle('*', (params, call) => {

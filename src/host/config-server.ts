@@ -98,7 +98,8 @@ export async function serverOf(entry: unknown, path: Path, reading: Reading): Pr
   const { keel = {}, disabledTools = [], excludeTools = [], includeTools = written.tools } = written;
   const tools = new Map<string, Marks>(Object.entries(keel.tools ?? {}));
   for (const name of [...disabledTools, ...excludeTools]) tools.set(name, { ...tools.get(name), disabled: true });
-  const only = includeTools?.includes('*') ? undefined : includeTools;
+  const included = includeTools?.includes('*') ? undefined : includeTools;
+  const only = included?.filter((name) => keel.only?.includes(name) ?? true);
   return (
     target && { ...keel, target, ...(tools.size > 0 && { tools: Object.fromEntries(tools) }), ...(only && { only }) }
   );

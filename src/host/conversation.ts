@@ -13,7 +13,7 @@ import {
   RpcError,
   type ServerCall,
 } from '../index.ts';
-import type { Party } from './party.ts';
+import { keyOf, type Party } from './party.ts';
 import { LOG } from './relay.ts';
 import { later } from './time.ts';
 
@@ -152,7 +152,7 @@ export class Conversations {
 
   /** Runs `forward` once for a call, however many requests its questions take. For handlers that have a name. */
   carry(call: ServerCall, forward: (party: Party) => Promise<JsonObject>): Promise<JsonObject> {
-    if (call.state !== undefined) return this.#serve(call, this.#takeOut(call.caller?.id, call.state as string));
+    if (call.state !== undefined) return this.#serve(call, this.#takeOut(keyOf(call.caller), call.state as string));
     const { revision, client } = call.negotiation;
     if (!canBeAsked(client.capabilities)) return forward(partyOf(call));
     if (!hasHandshake(revision)) return this.#serve(call, new HeldCall(call, forward));
@@ -169,7 +169,7 @@ export class Conversations {
     }
     const result = await held.serve(call);
     if (result) return result;
-    const caller = call.caller?.id;
+    const caller = keyOf(call.caller);
     const own = this.#held.get(caller) ?? new Map();
     const id = randomUUID();
     const giveUp = (which: string) =>

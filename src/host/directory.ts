@@ -19,6 +19,7 @@ export class Directory {
   readonly #tell: BackendOwner['tell'];
   /** A tool may link to a resource that is not listed. The tenant that got the link may follow it. */
   readonly #links = new Map<string, Entry>();
+  readonly #shadows = new Set<string>();
 
   constructor(backends: ReadonlyMap<string, Backend>, tell: BackendOwner['tell']) {
     this.#backends = backends;
@@ -57,6 +58,7 @@ export class Directory {
       resources: fill('resources'),
       resourceTemplates: fill('resourceTemplates'),
     });
+    this.#reportShadows(backend);
   }
 
   /** What is in view, each name or URI once. */
@@ -78,13 +80,15 @@ export class Directory {
   }
 
   resources(uri: string, tenant?: string): Entry[] {
-    const listed = this.#lookUp('resources', uri);
+    const declared = this.#declared(uri);
     const link = this.#links.get(JSON.stringify([tenant, uri]));
-    // Neither a template nor a link may open a second way to a resource that is hidden.
-    if (listed.length > 0) return listed;
-    const templates = this.#inOrder('resourceTemplates').flatMap((entries) => [...entries.values()]);
-    const matching = templates.filter(({ template }) => template?.match(uri));
-    return link && !matching.some(({ backend }) => backend === link.backend) ? [link, ...matching] : matching;
+    // A link comes last, so that no server takes over another's resource by linking to it.
+    const found: Shelved[] = link && !declared.some(isOn(link)) ? [...declared, link] : declared;
+    // Servers parse a URI before they look it up, so `public/../pay` must be allowed as `pay` too.
+    const parsed = URL.canParse(uri) ? new URL(uri).href : uri;
+    if (parsed === uri) return found;
+    const unlisted = found.filter(({ template, isLink }) => template || isLink);
+    return [...found, ...this.#declared(parsed).filter((other) => unlisted.some(isOn(other)))];
   }
 
   /** Notes the links in a tool's result. Each falls under the rights of that tool. */
@@ -92,19 +96,57 @@ export class Directory {
     for (const block of content as (JsonObject | null)[]) {
       if (block?.type !== 'resource_link' || typeof block.uri !== 'string' || block.uri.length > LONGEST_LINK) continue;
       const { name, family, backend, marks } = tool;
-      const entry = { name, family, backend, marks: { ...marks, readOnly: true }, definition: {}, listed: {} };
+      const entry = {
+        name,
+        family,
+        backend,
+        marks: { ...marks, readOnly: true },
+        definition: {},
+        listed: {},
+        isLink: true,
+      };
       this.#links.set(JSON.stringify([tenant, block.uri]), entry);
       if (this.#links.size > MAX_LINKS) this.#links.delete(this.#links.keys().next().value as string);
     }
+  }
+
+  /** What is listed comes first, and its server's templates are no second way to it. */
+  #declared(uri: string): Shelved[] {
+    const listed = this.#lookUp('resources', uri);
+    const matching = this.#all('resourceTemplates').filter(({ template }) => template?.match(uri));
+    return [...listed, ...matching.filter((entry) => !listed.some(isOn(entry)))];
+  }
+
+  /** Reports, once for each two servers, that one lists a URI which a template of the other stands for. */
+  #reportShadows(backend: Backend): void {
+    const resources = this.#all('resources');
+    const own = resources.filter((resource) => resource.backend === backend);
+    for (const { template, family } of this.#all('resourceTemplates')) {
+      for (const { listed, family: rival } of family === backend.name ? resources : own) {
+        if (rival === family || !template?.match(listed.uri as string) || this.#shadows.has(`${rival} ${family}`))
+          continue;
+        this.#shadows.add(`${rival} ${family}`);
+        const message = `${rival} lists ${quote(listed.uri)}, which fits a template of ${family}`;
+        this.#tell('collision', `${message}. A tenant that may use both gets it from ${rival}`, rival);
+      }
+    }
+  }
+
+  #all(shelf: Shelf): Shelved[] {
+    return this.#inOrder(shelf).flatMap((entries) => [...entries.values()]);
   }
 
   #inOrder(shelf: Shelf): Map<string, Shelved>[] {
     return [...this.#backends.values()].flatMap((backend) => this.#shelves.get(backend)?.[shelf] ?? []);
   }
 
-  #lookUp(shelf: Shelf, key: string): Entry[] {
+  #lookUp(shelf: Shelf, key: string): Shelved[] {
     return this.#inOrder(shelf).flatMap((entries) => entries.get(key) ?? []);
   }
+}
+
+function isOn({ backend }: Entry): (other: Entry) => boolean {
+  return (other) => other.backend === backend;
 }
 
 function shelve(backend: Backend, shelf: Shelf, definition: JsonObject): Shelved {

@@ -9,7 +9,7 @@ import type { Drift } from './registry.ts';
  * Starts the servers, compares them with the lock, and stops them. Gives the drift, and the lock that accepts it.
  * A lock file that is not there yet counts as empty. It throws if a server is down, since its tools are unknown then.
  *
- * @example const { drift, lock } = await checkLock(config); if (drift.length > 0) await writeLock(config.lockFile, lock);
+ * @example const { drift, lock } = await checkLock(config); if (drift.length > 0) await writeLock(lockFileOf(file, config), lock);
  */
 export async function checkLock(options: HostOptions): Promise<{ drift: Drift[]; lock: Lock }> {
   const isMissing = typeof options.lock === 'string' && !existsSync(options.lock);

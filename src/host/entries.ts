@@ -12,6 +12,8 @@ export interface Entry extends Subject {
   /** As the server lists it, and as the host does. */
   readonly definition: JsonObject;
   readonly listed: JsonObject;
+  /** It is a resource that a tool linked to, and has that tool's name. */
+  readonly isLink?: boolean;
 }
 
 /** One server's definition of a tool. */
@@ -69,14 +71,13 @@ export function toolVersion(backend: Backend, primary: Backend, definition: Tool
   const version = versionOf(backend.name, definition);
   const own = ({ settings: { tools = {} } }: Backend) =>
     Object.hasOwn(tools, definition.name) ? tools[definition.name] : undefined;
-  const first = backend === primary ? {} : { ...backend.settings, ...own(backend) };
   return {
     id: `${name}@${version}`,
     name,
     version,
     family: primary.name,
     backend,
-    marks: marksOf(primary.settings, { ...own(primary), ...first }, pin),
+    marks: marksOf(primary.settings, { ...backend.settings, ...own(primary), ...own(backend) }, pin),
     definition,
     listed: { ...renamed(definition, name), inputSchema: { ...definition.inputSchema, type: 'object' } },
   };

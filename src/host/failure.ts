@@ -22,6 +22,8 @@ export interface Failure {
   readonly cause?: unknown;
 }
 
+export const DID_NOT_RUN = 'The call did not run';
+
 /** Carries a failure to the end of the call's path. */
 export function failing(failure: Failure): Error {
   return Object.assign(new Error(failure.message), { hostFailure: failure });
@@ -73,7 +75,7 @@ export function failureOf(exception: unknown, repeatable: boolean, cancelled: bo
       class: 'connection',
       action: mayHaveRun && !repeatable ? 'stop' : 'retry',
       code: retryable ? 'busy' : kind,
-      message: `The server ${what}. ${mayHaveRun ? 'The call may have run' : 'The call did not run'}`,
+      message: `The server ${what}. ${mayHaveRun ? 'The call may have run' : DID_NOT_RUN}`,
       outcome: mayHaveRun ? 'unknown' : 'not-sent',
     };
   }

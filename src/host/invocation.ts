@@ -1,11 +1,12 @@
 // One call through the host, and what is noted of it on the way.
 import { randomUUID } from 'node:crypto';
-import type { JsonObject } from '../index.ts';
+import { type JsonObject, messageOf } from '../index.ts';
 import type { AuditRecord } from './audit.ts';
 import type { Entry, ToolVersion } from './entries.ts';
-import type { Failure } from './failure.ts';
+import { badArguments, type Failure } from './failure.ts';
 import { DEFAULT_TENANT, type PolicyRequest } from './options.ts';
 import type { Party } from './party.ts';
+import { valuesOf } from './routes.ts';
 import { sha256 } from './values.ts';
 
 /** The key in a request's `_meta` under which a server finds `{ callId, runId, tenant }`. */
@@ -43,22 +44,33 @@ export class Invocation {
   replaces: string | undefined;
   approved = false;
   attempts = 0;
+  /** An earlier attempt or round may have run, so whatever ends the call, "not sent" is no longer true of it. */
+  mayHaveRun = false;
   /** The server's result, before any cap. */
   resultJson = '';
   resultBytes = 0;
   artifact: string | undefined;
-  readonly #argumentsJson: string;
+  #argumentsJson = 'null';
   readonly #time = Date.now();
   readonly #startedAt = performance.now();
 
-  /** Throws for arguments that are not JSON. */
   constructor(method: string, params: JsonObject, party: InvokeOptions) {
     this.method = method;
     this.params = params;
     this.party = party;
     this.tenant = party.caller?.tenant ?? DEFAULT_TENANT;
     this.runId = party.runId?.slice(0, LONGEST_NAME);
-    this.#argumentsJson = JSON.stringify(params.arguments ?? params.uri ?? params.argument ?? {});
+  }
+
+  /** Notes what is asked for, as it is now, and gives it. Throws if it is not JSON. */
+  noteValues(): unknown {
+    const values = valuesOf(this.method, this.params);
+    try {
+      this.#argumentsJson = JSON.stringify(values) ?? 'null';
+    } catch (error) {
+      throw badArguments(`The arguments are not JSON: ${messageOf(error)}`);
+    }
+    return values;
   }
 
   get isRepeatable(): boolean {

@@ -6,12 +6,12 @@ import { ARTIFACT_PREFIX, ARTIFACT_TYPE, type ArtifactStore, memoryArtifacts, su
 import type { AuditLog } from './audit.ts';
 import type { Directory } from './directory.ts';
 import type { Entry, ToolVersion } from './entries.ts';
-import { type Failure, failing, failureOf, failureOfResult, refusal, unknownName } from './failure.ts';
+import { DID_NOT_RUN, type Failure, failing, failureOf, failureOfResult, refusal, unknownName } from './failure.ts';
 import { Invocation, type Invoked, META_CALL } from './invocation.ts';
 import type { HostLimits, HostOptions } from './options.ts';
 import { hasGivenUp } from './party.ts';
 import type { Policy } from './policy.ts';
-import { answerRounds } from './relay.ts';
+import { answerRounds } from './questions.ts';
 import { CALL_TOOL, checkArguments, notFound, ownParams, READ_RESOURCE, type Routes, SUBSCRIBE } from './routes.ts';
 import { giveBack, Slots, take } from './slots.ts';
 
@@ -56,33 +56,33 @@ export class Invoker {
 
   /** It never rejects. */
   async run(call: Invocation): Promise<Invoked> {
-    const { routes, policy, audit, options, limits } = this.#parts;
+    const { routes, policy, directory, audit, options, limits } = this.#parts;
     const { method, params, party } = call;
     let result: JsonObject | undefined;
     let failure: Failure | undefined;
     this.#inFlight++;
     try {
+      const values = call.noteValues();
       if (method === READ_RESOURCE && `${params.uri}`.startsWith(ARTIFACT_PREFIX))
         result = await this.#readArtifact(call);
       else {
         const entry = call.entry ?? routes.find(method, params, call);
         if (!call.isReplay && policy.mustDecide(entry.marks)) {
-          call.approved = await this.#untilClosed(policy.decide(call.forPolicy(entry), party), 'not-sent');
-          // Approval takes time, in which the tool may have been withdrawn.
-          if (routes.find(method, params, call) !== entry && method === CALL_TOOL) throw changedMeanwhile(entry);
+          call.approved = await this.#untilClosed(policy.decide(call.forPolicy(entry), values, party), 'not-sent');
+          this.#routeAgain(call, entry);
         }
-        if (method === CALL_TOOL) checkArguments(entry as ToolVersion, params.arguments ?? {});
+        if (method === CALL_TOOL) checkArguments(entry as ToolVersion, values);
         result = method === SUBSCRIBE ? {} : await this.#call(call, entry);
       }
       if (audit || method === CALL_TOOL) call.measure(result);
-      if (method === CALL_TOOL) {
-        failure = failureOfResult(result, call.isRepeatable);
-        this.#parts.directory.learnLinks(result, call.entry as Entry, call.tenant);
-        if (call.resultBytes > limits.maxResultBytes && !call.isReplay) result = await this.#store(call, result);
+      if (method === CALL_TOOL) failure = failureOfResult(result, call.isRepeatable);
+      if (method === CALL_TOOL && !call.isReplay) {
+        directory.learnLinks(result, call.entry as Entry, call.tenant);
+        if (call.resultBytes > limits.maxResultBytes) result = await this.#store(call, result);
       }
     } catch (exception) {
       result = undefined;
-      failure = degraded(failureOf(exception, call.isRepeatable, hasGivenUp(party)), call);
+      failure = degraded(brokenOff(failureOf(exception, call.isRepeatable, hasGivenUp(party)), call), call);
     }
     audit?.add(call.record(failure, options.auditValues === true));
     const replacement = failure?.class === 'connection' ? this.#failOver(call, failure) : undefined;
@@ -90,6 +90,16 @@ export class Invoker {
     if (--this.#inFlight === 0) this.#onIdle?.();
     if (invoked?.result) return { ...invoked, replacedBy: replacement?.entry?.name };
     return { callId: call.id, result, failure } as Invoked;
+  }
+
+  /** While a call waits, its tool may be withdrawn, rolled back or changed. Throws if so. */
+  #routeAgain(call: Invocation, entry: Entry): void {
+    if (call.isReplay) return;
+    const { method, params, tenant } = call;
+    const now = this.#parts.routes.find(method, params, { tenant, entry });
+    // Prompts and resources are made anew with each list.
+    const isSame = method === CALL_TOOL ? now === entry : now.backend === entry.backend && now.name === entry.name;
+    if (!isSame) throw changedMeanwhile(entry);
   }
 
   #untilClosed<Value>(wait: Promise<Value>, outcome: Outcome): Promise<Value> {
@@ -107,38 +117,29 @@ export class Invoker {
     // The host runs no tasks, and the state that a caller brings is the gateway's own.
     if (params.task !== undefined) params.task = undefined;
     if (params.requestState !== undefined) params.requestState = undefined;
-    const first = await this.#send(call, entry, params, true);
-    const result =
-      first.resultType !== 'input_required'
-        ? first
-        : await this.#untilClosed(this.#rounds(call, entry, params, first), 'unknown');
+    let result = await this.#send(call, entry, params, true);
+    if (result.resultType === 'input_required') {
+      call.mayHaveRun = true;
+      const again = (answers: JsonObject) => this.#send(call, entry, { ...params, ...answers }, false);
+      result = await this.#untilClosed(answerRounds(result, call.party, entry.backend.clientLimits, again), 'unknown');
+    }
     if ((result.resultType ?? 'complete') === 'complete') return result;
     throw new McpError('protocol', 'answered', `The resultType ${quote(result.resultType)} is not negotiated`);
-  }
-
-  #rounds(call: Invocation, entry: Entry, params: JsonObject, first: JsonObject): Promise<JsonObject> {
-    return answerRounds(first, call.party, entry.backend.clientLimits, (answers) =>
-      this.#send(call, entry, { ...params, ...answers }, false).catch((error) => {
-        // The handler has run once already, so "not sent" would no longer be true of the call.
-        const failure = failureOf(error, call.isRepeatable, hasGivenUp(call.party));
-        if (failure.outcome !== 'not-sent') throw error;
-        const message = 'The call was broken off after a question, and may have run in part';
-        throw failing({ ...failure, message, outcome: 'unknown', action: call.isRepeatable ? failure.action : 'stop' });
-      }),
-    );
   }
 
   /** No slot is held between rounds, while a person thinks, or between attempts. */
   async #send(call: Invocation, entry: Entry, params: JsonObject, isFirst: boolean): Promise<JsonObject> {
     const { routes, limits, audit } = this.#parts;
     const { backend } = entry;
-    let mayHaveRun = false;
     for (let retries = 0; ; retries++) {
       const slots = [backend.slots, this.#slotsOf(call.tenant)];
       const turn = take(slots, limits.maxWaiting, backend.settings.timeout ?? DEFAULT_TIMEOUT, call.party);
       if (turn) await turn;
       try {
-        if (backend.unsettled) await backend.unsettled;
+        const { unsettled } = backend;
+        if (unsettled) await unsettled;
+        // A call that has got as far as a question is in flight, and finishes as it began.
+        if (isFirst && (turn || unsettled || retries > 0)) this.#routeAgain(call, entry);
         if (call.method === CALL_TOOL && !routes.isCurrent(entry as ToolVersion)) throw changedMeanwhile(entry);
         if (entry.marks.risk === 'high' && audit && !audit.isWorking()) {
           throw refusal('audit', `${quote(entry.name)} is high-risk, and the audit cannot be written`, 'retry');
@@ -147,13 +148,11 @@ export class Invoker {
         return await backend.send(call.method, params, call.party);
       } catch (error) {
         if (!isMcpError(error)) throw error;
-        const didNotRun: boolean = error.retryable === true || error.outcome === 'not-sent';
+        const didNotRun = error.retryable === true || error.outcome === 'not-sent';
         // A timeout has used up the caller's patience already, and a server that is down needs more than a moment.
         const isPassing = (error.retryable || error.kind === 'connection') && backend.state === 'up';
-        if (!isPassing || retries >= limits.retries || !(didNotRun || call.isRepeatable)) {
-          throw mayHaveRun && didNotRun ? new McpError(error.kind, 'unknown', error.message, { cause: error }) : error;
-        }
-        mayHaveRun ||= !didNotRun;
+        if (!isPassing || retries >= limits.retries || !(didNotRun || call.isRepeatable)) throw error;
+        call.mayHaveRun ||= !didNotRun;
       } finally {
         giveBack(slots);
       }
@@ -213,6 +212,13 @@ export class Invoker {
 
 function changedMeanwhile({ name }: Entry): Error {
   return refusal('changed', `${quote(name)} changed while the call waited. List the tools again`, 'retry');
+}
+
+/** Only `not-sent` proves that a call did not run, so a call that stops after an attempt or a question cannot say it. */
+function brokenOff(failure: Failure, { mayHaveRun, isRepeatable }: Invocation): Failure {
+  if (!mayHaveRun || failure.outcome !== 'not-sent') return failure;
+  const message = `${failure.message.replace(`. ${DID_NOT_RUN}`, '')}. The call was broken off, and may have run`;
+  return { ...failure, message, outcome: 'unknown', action: isRepeatable ? failure.action : 'stop' };
 }
 
 /** Applies a tool's degradation mode to a failure of its server. */

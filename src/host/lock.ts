@@ -1,4 +1,5 @@
 // The lock file: which definition of each tool is released, and to whom.
+import { randomUUID } from 'node:crypto';
 import { rename, writeFile } from 'node:fs/promises';
 import { isObject, type Tool } from '../index.ts';
 import { readDocument } from './jsonc.ts';
@@ -83,7 +84,7 @@ export async function writeLock(file: string, lock: Lock): Promise<void> {
   const escapeUnit = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
   const invisible = /[\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\x7f-\x9f]/gu;
   const text = JSON.stringify(lock, null, 2).replace(invisible, (found) => found.split('').map(escapeUnit).join(''));
-  const draft = `${file}.${process.pid}.tmp`;
+  const draft = `${file}.${randomUUID()}.tmp`;
   await writeFile(draft, `${text}\n`);
   await rename(draft, file);
 }

@@ -36,3 +36,8 @@ export function signalOf({ signal, parent }: Party): AbortSignal | undefined {
 export function hasGivenUp({ signal, parent }: Party): boolean {
   return (signal ?? parent)?.aborted === true;
 }
+
+/** Equal for one caller in one tenant, since two tenants may well each have an `agent`. */
+export function keyOf(caller: Caller | undefined): string | undefined {
+  return caller && JSON.stringify([caller.tenant, caller.id]);
+}

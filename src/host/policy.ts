@@ -73,7 +73,7 @@ export class Policy {
   }
 
   /** Throws unless the hook allows the call, and whoever must approve it does. Gives whether someone did. */
-  async decide(request: PolicyRequest, party: Party): Promise<boolean> {
+  async decide(request: PolicyRequest, values: unknown, party: Party): Promise<boolean> {
     const { policy, approve } = this.#options;
     const name = quote(request.name);
     const hookFailed = (cause: unknown): never => {
@@ -87,7 +87,6 @@ export class Policy {
     }
     if (!asks && !request.marks.approval) return false;
 
-    const { arguments: values = request.params.uri ?? {} } = request.params;
     const message = typeof ask === 'string' ? ask : `Allow ${name} with ${quote(values, APPROVAL_PREVIEW)}?`;
     const approved = approve
       ? await (async () => approve(request, message))().catch(hookFailed)

@@ -158,7 +158,7 @@ export class Pool implements BackendOwner {
 
   tell(type: HostEvent['type'], message: string, server?: string): void {
     const { onEvent = printEvent } = this.options;
-    guarded(() => onEvent({ type, server, message: printable(message) }));
+    guarded(() => onEvent({ type, server, message: asOneEntry(message) }));
   }
 
   changed(backend: Backend, lists: readonly ListName[]): void {
@@ -181,9 +181,13 @@ function refuse(mistakes: readonly Mistake[]): void {
   if (mistakes.length > 0) throw configError(mistakes.map(describeMistake));
 }
 
+/** A message may quote a server, whose lines must not pass for ours. */
+function asOneEntry(message: string): string {
+  return printable(message).replace(/\n {0,2}/g, '\n  ');
+}
+
 function printEvent({ type, message }: Pick<HostEvent, 'type' | 'message'>): void {
-  // A message may quote a server, whose lines must not pass for ours.
-  if (type !== 'up' && type !== 'log') console.error(`mcp-keel: ${message.replaceAll('\n', '\n  ')}`);
+  if (type !== 'up' && type !== 'log') console.error(`mcp-keel: ${message}`);
 }
 
 /** A failing callback of the user's must not disturb the pool. */
@@ -191,6 +195,6 @@ async function guarded(callback: () => unknown): Promise<void> {
   try {
     await callback();
   } catch (error) {
-    printEvent({ type: 'fault', message: printable(`A listener of the host failed: ${messageOf(error)}`) });
+    printEvent({ type: 'fault', message: asOneEntry(`A listener of the host failed: ${messageOf(error)}`) });
   }
 }

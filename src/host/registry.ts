@@ -84,16 +84,20 @@ export class Registry {
     const primary = this.#backends.get(backend.settings.implements ?? backend.name) as Backend;
     const before = new Map(this.#namesOf.get(backend)?.map((name) => [name, this.#slot(name)]));
     const names = new Set<string>();
+    const listed = new Map<unknown, number>();
+    for (const { name } of backend.offer.tools) listed.set(name, (listed.get(name) ?? 0) + 1);
     for (const definition of backend.offer.tools as Tool[]) {
       const name = `${primary.name}_${definition.name}`;
-      const fault = toolFault(definition);
+      // Which of the two the server would run is not known, so one could hide behind the other's pin.
+      const fault = listed.get(definition.name) === 1 ? toolFault(definition) : 'its server lists that name twice';
       if (fault) {
         this.#tell('fault', `${quote(name)} is left out: ${fault}`, backend.name);
         continue;
       }
       const known = this.slots.get(name);
       const tool = toolVersion(backend, primary, definition, known && pinsOf(known)[0]?.pin);
-      if (tool.marks.disabled || backend.settings.only?.includes(definition.name) === false) continue;
+      const isUnwanted = [primary, backend].some(({ settings }) => settings.only?.includes(definition.name) === false);
+      if (tool.marks.disabled || isUnwanted) continue;
       const slot = this.#slot(name);
       const rival = [...slot.offered.values()].find(({ family }) => family !== tool.family)?.family;
       if (rival) {
@@ -114,7 +118,6 @@ export class Registry {
       if (slot.offered.size + slot.withdrawn.size + pinsOf(slot).length === 0) this.slots.delete(name);
     }
     // A misspelt name would leave the tool that was meant without its domain or its approval.
-    const listed = new Set(backend.offer.tools.map(({ name }) => name));
     const unmatched = Object.keys(backend.settings.tools ?? {}).filter((name) => !listed.has(name));
     if (unmatched.length > 0 && !this.#isLocal(backend)) {
       this.#tell(
@@ -140,7 +143,7 @@ export class Registry {
   /** Throws unless a server offers this `name@version`. */
   find(id: string): ToolVersion {
     const tool = [...(this.slots.get(nameOf(id))?.offered.values() ?? [])].find((each) => each.id === id);
-    if (!tool) throw new TypeError(`No server offers ${quote(id, 200)}. Give a name@version from drift() or tools()`);
+    if (!tool) throw new TypeError(`No server offers ${quote(id, 200)}. Give a name@version from drift() or lock()`);
     return tool;
   }
 

@@ -9,19 +9,22 @@ import {
   type Implementation,
   inMemory,
   isMcpError,
-  isObject,
   type JsonObject,
   type ListName,
   type LogMessage,
   McpError,
   type Negotiation,
+  quote,
   RpcError,
   type Server,
 } from '../index.ts';
 import { type Target, transportTo } from '../node/index.ts';
-import { type Party, signalOf } from './party.ts';
+import { hasGivenUp, keyOf, type Party } from './party.ts';
+import { Recent } from './recent.ts';
 
 export interface RelayOptions extends ClientOptions {
+  /** Which of the server's requests are passed on to a caller. */
+  mayAsk(method: string): boolean;
   onListChanged(list: ListName): void;
   /** Gets the log messages that are not known to be for one caller. */
   onStrayLog(message: LogMessage): void;
@@ -38,28 +41,29 @@ export const LISTS: readonly ListName[] = ['tools', 'prompts', 'resources'];
 const SUBSCRIBED = /^notifications\/(?:\w+\/list_changed|resources\/updated)$/;
 const NO_CAPABILITIES: ClientCapabilities = {};
 
-/** What a handshake-era server is told that its callers may be able to answer. */
-export function anyQuestion(roots: boolean): ClientCapabilities {
-  return {
-    elicitation: { form: {}, url: {} },
-    sampling: { tools: {} },
-    ...(roots && { roots: { listChanged: true } }),
-  };
-}
-
 /** A client that many parties share. */
 export class Relay {
   readonly client: Client;
   readonly #options: RelayOptions;
   /** An array, since a long-lived set with this much churn keeps its garbage alive. */
   readonly #flights: Flight[] = [];
-  /** Who gave up a call that the server may still be running, and until when that is feared. Two are enough. */
-  readonly #abandoned = new Map<unknown, number>();
+  /** Who gave up a call, which the server may still be running. */
+  readonly #abandoned = new Recent();
+  /** The tenants whose calls have ended, of which the server may still have something to say. */
+  readonly #served = new Recent();
   #isClosed = false;
 
   constructor(info: Implementation, options: RelayOptions) {
     this.#options = options;
-    this.client = new Client(info, options);
+    this.client = new Client(info, {
+      ...options,
+      onDisconnect: (reason) => {
+        // What was begun on one connection cannot speak on the next.
+        this.#abandoned.clear();
+        this.#served.clear();
+        return options.onDisconnect?.(reason);
+      },
+    });
     this.client.handle('*', (params, call) =>
       call.id === undefined ? this.#tell(params, call) : this.#ask(params, call),
     );
@@ -94,7 +98,7 @@ export class Relay {
     return this.client.close();
   }
 
-  /** Sends one request. A result that asks for input is the caller's to deal with: see {@link answerRounds}. */
+  /** Sends one request. A result that asks for input is the caller's to deal with. */
   async send(method: string, params: JsonObject, party: Party, timeout?: number): Promise<JsonObject> {
     const { signal, parent, onProgress, logLevel, capabilities = NO_CAPABILITIES } = party;
     const flight: Flight = { party, index: this.#flights.length };
@@ -112,92 +116,76 @@ export class Relay {
       } as const;
       return await this.client.request(method, params, options);
     } catch (error) {
-      if (isMcpError(error) && error.outcome === 'unknown' && error.kind !== 'connection') this.#abandon(party);
+      const mayStillRun = isMcpError(error) && error.outcome === 'unknown' && this.client.connected;
+      if (mayStillRun) this.#abandoned.add(principalOf(party));
       throw error;
     } finally {
       const last = this.#flights.pop() as Flight;
       last.index = flight.index;
       if (last !== flight) this.#flights[last.index] = last;
       flight.index = -1;
+      this.#served.add(party.caller?.tenant);
     }
   }
 
-  #abandon(party: Party): void {
-    this.#abandoned.delete(principalOf(party));
-    this.#abandoned.set(principalOf(party), performance.now() + this.client.limits.totalTimeout);
-    if (this.#abandoned.size > 2) this.#abandoned.delete(this.#abandoned.keys().next().value);
-  }
-
-  /** Whom a message from the server is for. On a pipe it does not say, so all that it could be for must be one. */
-  #addressee({ context }: ClientCall): Party | undefined {
-    if (context) return (context as Flight).index >= 0 ? (context as Flight).party : undefined;
-    let found: Party | undefined;
-    for (const { party } of this.#flights) {
-      if (found && (party.peer === undefined || party.peer !== found.peer)) return undefined;
-      found = party;
-    }
-    for (const [principal, until] of this.#abandoned) {
-      if (until < performance.now()) this.#abandoned.delete(principal);
-      else if (found && principal !== principalOf(found)) return undefined;
-    }
-    return found;
+  /** The calls that a message from the server could be for, if all are one caller's. On a pipe it does not say. */
+  #addressees({ context }: ClientCall): Flight[] {
+    if (context) return (context as Flight).index >= 0 ? [context as Flight] : [];
+    const [first, ...others] = this.#flights;
+    if (!first) return [];
+    const { peer } = first.party;
+    const principal = principalOf(first.party);
+    const isOneCaller = others.every(({ party }) => peer && party.peer === peer && principalOf(party) === principal);
+    const isCertain = isOneCaller && !this.#abandoned.hasOther(principal, this.client.limits.totalTimeout);
+    return isCertain ? this.#flights.slice().reverse() : [];
   }
 
   #tell(params: JsonObject, call: ClientCall): undefined {
     if (SUBSCRIBED.test(call.method)) return;
-    const onNotification = this.#addressee(call)?.onNotification;
-    if (onNotification) onNotification(call.method, params);
+    const party = this.#addressees(call).find(({ party }) => party.onNotification)?.party;
+    // A handshake-era server logs when it likes, also of a call that it has answered.
+    const mayBeLate = (tenant: unknown) =>
+      !call.context &&
+      this.#served.hasOther(tenant, this.client.limits.totalTimeout) &&
+      hasHandshake(call.negotiation.revision);
+    if (party && !mayBeLate(party.caller?.tenant)) party.onNotification?.(call.method, params);
     else if (call.method === LOG) this.#options.onStrayLog(params as LogMessage);
   }
 
   async #ask(params: JsonObject, call: ClientCall): Promise<JsonObject> {
     const { method } = call;
-    const party = this.#addressee(call);
-    if (!party) {
+    if (!this.#options.mayAsk(method))
+      throw new RpcError(ErrorCode.MethodNotFound, `${quote(method)} is not passed on`);
+    const flights = this.#addressees(call);
+    if (flights.length === 0) {
       const why = this.isIdle ? 'no call is in flight' : 'it could be meant for more than one caller';
       const message = `${method} was not passed on: ${why}`;
-      if (!this.isIdle)
-        this.#options.onError?.(new Error(`${message}. "concurrency": 1 makes its calls take turns`), {});
+      const advice =
+        this.#flights.length > 1 ? '"concurrency": 1 makes its calls take turns' : 'Another gave up a call lately';
+      if (!this.isIdle) this.#options.onError?.(new Error(`${message}. ${advice}`), {});
       throw new RpcError(ErrorCode.InvalidRequest, message);
     }
-    if (!party.onQuestion) throw new RpcError(ErrorCode.MethodNotFound, `The caller cannot answer ${method}`);
-    return party.onQuestion({ method, params }, call.signal).catch((error) => {
-      if (!isMcpError(error)) throw error;
-      const fallback = error.kind === 'not-negotiated' ? ErrorCode.MethodNotFound : ErrorCode.InternalError;
-      throw new RpcError(error.code ?? fallback, error.message, error.data);
-    });
+    let failure: unknown = new RpcError(ErrorCode.MethodNotFound, `The caller cannot answer ${method}`);
+    // The question may travel with a sibling of the call that asks. If that one ends first, the next takes it up.
+    for (const flight of flights) {
+      if (isOver(flight) || !flight.party.onQuestion) continue;
+      try {
+        return await flight.party.onQuestion({ method, params }, call.signal);
+      } catch (error) {
+        failure = error;
+        if (call.aborted || !isOver(flight)) break;
+      }
+    }
+    if (!isMcpError(failure)) throw failure;
+    const fallback = failure.kind === 'not-negotiated' ? ErrorCode.MethodNotFound : ErrorCode.InternalError;
+    throw new RpcError(failure.code ?? fallback, failure.message, failure.data);
   }
+}
+
+function isOver({ index, party }: Flight): boolean {
+  return index < 0 || hasGivenUp(party);
 }
 
 function principalOf({ caller, peer }: Party): unknown {
-  return caller?.id ?? peer;
-}
-
-/** Has a party answer the questions of an `input_required` result, and sends them with `again`, until it is done. */
-export async function answerRounds(
-  first: JsonObject,
-  party: Party,
-  { maxInputRounds, maxQuestionsPerRound }: Client['limits'],
-  again: (answers: JsonObject) => Promise<JsonObject>,
-): Promise<JsonObject> {
-  const fault = (message: string) => new McpError('protocol', 'answered', message);
-  const answer = async ([key, question]: [string, unknown]) => {
-    if (!isObject(question) || typeof question.method !== 'string')
-      throw fault('The server asked a malformed question');
-    if (!party.onQuestion) throw fault('The server asked a question, which the caller cannot answer');
-    const params = isObject(question.params) ? question.params : undefined;
-    return [key, await party.onQuestion({ ...question, method: question.method, params }, signalOf(party))];
-  };
-  let result = first;
-  for (let round = 1; result.resultType === 'input_required'; round++) {
-    const questions = Object.entries(result.inputRequests ?? {});
-    if (round > maxInputRounds || questions.length > maxQuestionsPerRound)
-      throw fault('The server asked too many questions');
-    const answers = await Promise.all(questions.map(answer)).catch((error) => {
-      throw isMcpError(error) ? fault(`A question was not answered: ${error.message}`) : error;
-    });
-    const inputResponses = questions.length > 0 ? Object.fromEntries(answers) : undefined;
-    result = await again({ inputResponses, requestState: result.requestState ?? undefined });
-  }
-  return result;
+  return keyOf(caller) ?? peer;
 }

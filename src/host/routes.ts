@@ -89,7 +89,11 @@ export class Routes {
   }
 
   #firstAllowed(entries: readonly Entry[], routing: Routing, error: { code: number; message: string }): Entry {
-    const ruleAgainst = (entry: Entry) => this.#policy.ruleAgainst(routing.tenant, entry);
+    const { tenant } = routing;
+    const ruleAgainst = (entry: Entry) =>
+      entry.isLink && this.#registry.slots.get(entry.name)?.withdrawn.has(tenant)
+        ? 'withdrawn'
+        : this.#policy.ruleAgainst(tenant, entry);
     // Where several templates of a server match, only that server knows which one serves, so all must be allowed.
     const hidden = entries.filter(ruleAgainst);
     const allowed = entries.find(({ backend }) => hidden.every((other) => other.backend !== backend));
@@ -113,6 +117,12 @@ export function checkArguments(tool: ToolVersion, values: unknown): void {
   }
   const issues = isObject(values) ? tool.check(values) : [{ message: 'they must be an object' }];
   if (issues) throw badArguments(`Invalid arguments for the tool ${quote(tool.name)}: ${describeIssues(issues)}`);
+}
+
+/** What a request asks for, as an approver is shown it and the audit digests it. Other fields cannot stand in for it. */
+export function valuesOf(method: string, params: JsonObject): unknown {
+  if (method === CALL_TOOL || method === GET_PROMPT) return params.arguments ?? {};
+  return (method === COMPLETE ? params.argument : params.uri) ?? {};
 }
 
 /** A request's params under the server's own name for its subject. */

@@ -16,7 +16,7 @@ const text = { type: has('changed') ? ['string', 'number'] : 'string' };
 server.tool({ name: 'echo', inputSchema: { type: 'object', properties: { text } } }, (args) => `${args.text}`);
 server.tool({ name: 'pid' }, () => `${process.pid}`);
 server.tool({ name: 'wait' }, () => new Promise(() => {}));
-for (const name of ['read', 'write']) {
+for (const name of has('without-write') ? ['read'] : ['read', 'write']) {
   // A server's own word on its tools must count for nothing.
   server.tool({ name, annotations: { readOnlyHint: true, idempotentHint: true } }, () => {
     appendFileSync(join(folder, 'ran'), `${name}\n`);
@@ -27,4 +27,8 @@ for (const name of ['read', 'write']) {
   });
 }
 server.tool({ name: 'freeze' }, () => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30_000));
+if (has('asks')) {
+  const form = { message: 'Sure?', requestedSchema: { type: 'object', properties: {} } };
+  server.tool({ name: 'ask' }, (_, call) => call.elicit('sure', form)?.action ?? call.needInput());
+}
 await serveStdio(server);
