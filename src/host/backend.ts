@@ -32,7 +32,7 @@ export interface BackendOwner {
   tell(type: HostEvent['type'], message: string, server?: string): void;
   /** These lists have changed, or have come into view or gone out of it. */
   changed(backend: Backend, lists: readonly ListName[]): void;
-  resourceUpdated(uri: string): void;
+  resourceUpdated(uri: string, server: string): void;
 }
 
 const LONGEST_BACK_OFF = 30_000;
@@ -68,7 +68,7 @@ export class Backend {
     this.name = name;
     this.settings = settings;
     this.slots = new Slots(settings.concurrency ?? 64);
-    this.watches = new Watches((uri) => owner.resourceUpdated(uri));
+    this.watches = new Watches((uri) => owner.resourceUpdated(uri, name));
     this.#owner = owner;
     if (settings.disabled) this.state = 'closed';
   }

@@ -22,6 +22,7 @@ import { Relay } from './relay.ts';
 import { CALL_TOOL, GET_PROMPT, READ_RESOURCE } from './routes.ts';
 import { forwardWatches, Watches } from './watches.ts';
 
+/** How {@link createBridge} speaks to each side. */
 export interface BridgeOptions {
   /** How the bridge names itself to the server. To its own clients it has the server's name. */
   info?: Implementation;
@@ -32,6 +33,7 @@ export interface BridgeOptions {
   onLog?(message: LogMessage): void;
 }
 
+/** A server that stands for another. */
 export interface Bridge {
   /** Serve this on any transport. */
   readonly server: Server;
@@ -112,7 +114,11 @@ export async function createBridge(target: Target | Server, options: BridgeOptio
   }
   const watches = new Watches((uri) => server.resourceUpdated(uri));
   watches.moveTo(client);
-  forwardWatches(server, () => [watches]);
+  forwardWatches(
+    server,
+    () => [watches],
+    async () => watches,
+  );
   const close = () => relay.close();
   return { server, close, [Symbol.asyncDispose]: close };
 }

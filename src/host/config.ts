@@ -8,6 +8,7 @@ import { fields, hostFields, type Mistake, mistakesIn, optionMistakes, type Path
 import type { HostOptions, ServerSettings } from './options.ts';
 import { expander } from './variables.ts';
 
+/** Where the references in a configuration file get their values. */
 export interface ConfigOptions {
   /** Where `${NAME}` is looked up. The default is `process.env`. */
   env?: Readonly<Record<string, string | undefined>>;

@@ -1,7 +1,9 @@
 // Every way in which a call can fail, as a class and the action that fits it.
 import { ErrorCode, isMcpError, type JsonObject, type McpError, type Outcome, toolFailure } from '../index.ts';
 
+/** Where a call failed. */
 export type FailureClass = 'connection' | 'protocol' | 'argument' | 'tool' | 'business' | 'policy';
+/** What a caller should do about a failure. */
 export type Action = 'retry' | 'fix-arguments' | 'another-path' | 'stop';
 
 /** Why a call failed, and what to do about it. */

@@ -6,7 +6,6 @@ import {
   type JsonObject,
   RpcError,
   Server,
-  type ServerCall,
   type ServerOptions,
   ToolError,
 } from '../index.ts';
@@ -14,7 +13,7 @@ import { Conversations } from './conversation.ts';
 import type { Failure } from './failure.ts';
 import type { Host } from './host.ts';
 import { type Invoked, type InvokeOptions, META_CALL } from './invocation.ts';
-import { DEFAULT_TENANT } from './options.ts';
+import { tenantOf } from './party.ts';
 import { CALL_TOOL, COMPLETE, GET_PROMPT, READ_RESOURCE, SUBSCRIBE } from './routes.ts';
 import { forwardWatches } from './watches.ts';
 
@@ -26,10 +25,11 @@ const TASKS = 'io.modelcontextprotocol/tasks';
  * @example await serveHttp(createGateway(host), { port: 3000, auth });
  */
 export function createGateway(host: Host, options: ServerOptions = {}): Server {
+  const { directory, routes } = host.pool;
   const server = new Server(host.info, {
     ...options,
     capabilities: { logging: {}, ...options.capabilities },
-    inputSchemaOf: (name, call) => host.pool.routes.listed(name, tenantOf(call))?.inputSchema as JsonObject | undefined,
+    inputSchemaOf: (name, call) => routes.listed(name, tenantOf(call))?.inputSchema as JsonObject | undefined,
   });
   const conversations = new Conversations(server.limits.stateLifetime);
   const forward = async (method: string, params: JsonObject, party: InvokeOptions): Promise<JsonObject> => {
@@ -53,17 +53,19 @@ export function createGateway(host: Host, options: ServerOptions = {}): Server {
   server.handle(COMPLETE, (params, call) => forward(COMPLETE, params, { caller: call.caller, parent: call }));
   forwardWatches(
     server,
-    (uri) => [...new Set(host.pool.directory.resources(uri).map(({ backend }) => backend.watches))],
-    async (uri, call) => void (await forward(SUBSCRIBE, { uri }, { caller: call.caller, parent: call })),
+    (uri) => [...new Set(directory.resources(uri).map(({ backend }) => backend.watches))],
+    async (uri, call) => {
+      await forward(SUBSCRIBE, { uri }, { caller: call.caller, parent: call });
+      return routes.sourceOf(uri, tenantOf(call))?.watches;
+    },
   );
-  host.onChange((change) =>
-    change.uri === undefined ? server.listChanged(change.list) : server.resourceUpdated(change.uri),
-  );
+  host.onChange((change) => {
+    if (change.uri === undefined) return server.listChanged(change.list);
+    // Tenants may each have a server of their own with this URI.
+    const { uri, server: source } = change;
+    server.resourceUpdated(uri, { to: (caller) => routes.sourceOf(uri, tenantOf({ caller }))?.name === source });
+  });
   return server;
-}
-
-function tenantOf({ caller }: ServerCall): string {
-  return caller?.tenant ?? DEFAULT_TENANT;
 }
 
 /** A task would outlive the policy and the audit of its call, so no server is told that the caller could take one. */

@@ -30,8 +30,9 @@ import { Pool, type ServerStatus } from './pool.ts';
 import type { Drift } from './registry.ts';
 import { CALL_TOOL, COMPLETE, GET_PROMPT, READ_RESOURCE } from './routes.ts';
 
-/** A list has changed for some tenant, or a watched resource has. */
-export type HostChange = { readonly list: ListName; readonly uri?: undefined } | { readonly uri: string };
+/** A list has changed for some tenant, or a watched resource has on that server. */
+export type HostChange =
+  { readonly list: ListName; readonly uri?: undefined } | { readonly uri: string; readonly server: string };
 
 /**
  * Many servers behind one governed registry.

@@ -4,8 +4,8 @@ import { type JsonObject, messageOf } from '../index.ts';
 import type { AuditRecord } from './audit.ts';
 import type { Entry, ToolVersion } from './entries.ts';
 import { badArguments, type Failure } from './failure.ts';
-import { DEFAULT_TENANT, type PolicyRequest } from './options.ts';
-import type { Party } from './party.ts';
+import type { PolicyRequest } from './options.ts';
+import { type Party, tenantOf } from './party.ts';
 import { valuesOf } from './routes.ts';
 import { sha256 } from './values.ts';
 
@@ -58,7 +58,7 @@ export class Invocation {
     this.method = method;
     this.params = params;
     this.party = party;
-    this.tenant = party.caller?.tenant ?? DEFAULT_TENANT;
+    this.tenant = tenantOf(party);
     this.runId = party.runId?.slice(0, LONGEST_NAME);
   }
 

@@ -21,6 +21,7 @@ export interface Pin {
   definition: Tool;
 }
 
+/** The tool versions that are released, and the withdrawals, as a lock file holds them. */
 export interface Lock {
   lockVersion: 1;
   /** By `name@version`. */

@@ -4,6 +4,7 @@ import type { ArtifactStore } from './artifacts.ts';
 import type { AuditSink } from './audit.ts';
 import type { Lock } from './lock.ts';
 
+/** How much harm a call can do. A `high` one is refused while the audit cannot be written. */
 export type Risk = 'low' | 'medium' | 'high';
 
 /** What the operator says of a tool. Only this grants anything: a server's annotations never do. */
@@ -105,8 +106,10 @@ export const DEFAULT_LIMITS = {
   maxAuditBacklog: 100_000,
 };
 
+/** A host's bounds. Times are in milliseconds. */
 export type HostLimits = typeof DEFAULT_LIMITS;
 
+/** A host's servers, tenants and rules. `readConfig` makes them from a file. */
 export interface HostOptions {
   /** By name: letters, digits, `_`, `-` and `.`. */
   servers?: Readonly<Record<string, ServerSettings>>;

@@ -7,6 +7,7 @@ import type {
   Progress,
   RequestOptions,
 } from '../index.ts';
+import { DEFAULT_TENANT } from './options.ts';
 
 /** Whoever a request is made for. */
 export interface Party {
@@ -35,6 +36,10 @@ export function signalOf({ signal, parent }: Party): AbortSignal | undefined {
 
 export function hasGivenUp({ signal, parent }: Party): boolean {
   return (signal ?? parent)?.aborted === true;
+}
+
+export function tenantOf({ caller }: Pick<Party, 'caller'>): string {
+  return caller?.tenant ?? DEFAULT_TENANT;
 }
 
 /** Equal for one caller in one tenant, since two tenants may well each have an `agent`. */

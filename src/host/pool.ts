@@ -172,8 +172,8 @@ export class Pool implements BackendOwner {
     for (const listener of this.listeners) guarded(() => listener({ list }));
   }
 
-  resourceUpdated(uri: string): void {
-    for (const listener of this.listeners) guarded(() => listener({ uri }));
+  resourceUpdated(uri: string, server: string): void {
+    for (const listener of this.listeners) guarded(() => listener({ uri, server }));
   }
 }
 

@@ -19,7 +19,7 @@ import {
   type Server,
 } from '../index.ts';
 import { type Target, transportTo } from '../node/index.ts';
-import { hasGivenUp, keyOf, type Party } from './party.ts';
+import { hasGivenUp, keyOf, type Party, tenantOf } from './party.ts';
 import { Recent } from './recent.ts';
 
 export interface RelayOptions extends ClientOptions {
@@ -124,7 +124,7 @@ export class Relay {
       last.index = flight.index;
       if (last !== flight) this.#flights[last.index] = last;
       flight.index = -1;
-      this.#served.add(party.caller?.tenant);
+      this.#served.add(tenantOf(party));
     }
   }
 
@@ -144,11 +144,11 @@ export class Relay {
     if (SUBSCRIBED.test(call.method)) return;
     const party = this.#addressees(call).find(({ party }) => party.onNotification)?.party;
     // A handshake-era server logs when it likes, also of a call that it has answered.
-    const mayBeLate = (tenant: unknown) =>
+    const mayBeLate = (tenant: string) =>
       !call.context &&
       this.#served.hasOther(tenant, this.client.limits.totalTimeout) &&
       hasHandshake(call.negotiation.revision);
-    if (party && !mayBeLate(party.caller?.tenant)) party.onNotification?.(call.method, params);
+    if (party && !mayBeLate(tenantOf(party))) party.onNotification?.(call.method, params);
     else if (call.method === LOG) this.#options.onStrayLog(params as LogMessage);
   }
 

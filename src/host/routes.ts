@@ -1,5 +1,6 @@
 // From a request to what serves it, for one tenant.
 import { describeIssues, ErrorCode, isObject, type JsonObject, merge, messageOf, quote, validator } from '../index.ts';
+import type { Backend } from './backend.ts';
 import type { Directory } from './directory.ts';
 import type { Entry, ToolVersion } from './entries.ts';
 import { badArguments, failing, refusal, unknownName } from './failure.ts';
@@ -58,6 +59,15 @@ export class Routes {
   listed(name: string, tenant: string): JsonObject | undefined {
     const slot = this.#registry.slots.get(name);
     return slot && this.#visible(slot, tenant)?.listed;
+  }
+
+  /** The server that a tenant reads a resource from, if it may. */
+  sourceOf(uri: string, tenant: string): Backend | undefined {
+    try {
+      return this.find(READ_RESOURCE, { uri }, { tenant, entry: undefined }).backend;
+    } catch {
+      return undefined;
+    }
   }
 
   /** Whether a tool's server still offers the very definition that a call was checked against. */

@@ -39,20 +39,18 @@ export class Watches {
     }
   }
 
+  hasRoomFor(uri: string): boolean {
+    return this.#watches.size < MAX_WATCHES || this.#watches.has(uri);
+  }
+
   /** Keeps a resource watched until `release`. It is in force once `ready` resolves. */
   hold(uri: string): Hold {
-    let watch = this.#watches.get(uri);
-    if (!watch) {
-      if (this.#watches.size >= MAX_WATCHES) {
-        throw new RpcError(
-          ErrorCode.InvalidParams,
-          `${quote(uri)} is over the limit of ${MAX_WATCHES} watched resources`,
-        );
-      }
-      watch = { holders: 0, subscription: this.#subscribe(uri) };
-      this.#watches.set(uri, watch);
+    if (!this.hasRoomFor(uri)) {
+      const message = `${quote(uri)} is over the limit of ${MAX_WATCHES} watched resources`;
+      throw new RpcError(ErrorCode.InvalidParams, message);
     }
-    const held = watch;
+    const held = this.#watches.get(uri) ?? { holders: 0, subscription: this.#subscribe(uri) };
+    this.#watches.set(uri, held);
     held.holders++;
     const release = (): void => {
       if (--held.holders > 0) return;
@@ -68,36 +66,45 @@ export class Watches {
   }
 }
 
+type Source = readonly [uri: string, watches: Watches | undefined];
+
 interface Hold {
   readonly ready: Promise<unknown> | undefined;
   release(): void;
 }
 
 /**
- * Makes a server's resource subscriptions, of either era, reach upstream. `upstream` gives where a URI comes from,
- * and `permit` throws unless a caller may watch it.
+ * Makes a server's resource subscriptions, of either era, reach upstream. `upstream` gives all places that a URI may
+ * come from. `permit` throws unless a caller may watch it, and gives the place that it comes from for that caller.
  */
 export function forwardWatches(
   server: Server,
   upstream: (uri: string) => readonly Watches[],
-  permit?: (uri: string, call: ServerCall) => Promise<void>,
+  permit: (uri: string, call: ServerCall) => Promise<Watches | undefined>,
 ): void {
-  const kept = new Map<string, Hold[]>();
+  const kept = new Map<string, Map<Watches, Hold>>();
+  const keep = (uri: string, watches: Watches): void => {
+    const holds = kept.get(uri);
+    if (holds && !holds.has(watches) && watches.hasRoomFor(uri)) holds.set(watches, watches.hold(uri));
+  };
+  // It is not known here who watches: a session may take up its subscriptions again with no request.
   server.onWatch((uri, watched) => {
-    for (const hold of kept.get(uri) ?? []) hold.release();
+    for (const hold of kept.get(uri)?.values() ?? []) hold.release();
     kept.delete(uri);
-    if (watched)
-      kept.set(
-        uri,
-        upstream(uri).map((watches) => watches.hold(uri)),
-      );
+    if (!watched) return;
+    kept.set(uri, new Map());
+    for (const watches of upstream(uri)) keep(uri, watches);
   });
 
-  // The answer waits for the upstream subscription, so that no change after it is missed.
-  const whileHeld = async (uris: string[], call: ServerCall, next: () => MaybePromise<JsonObject>) => {
+  // The answer waits for the caller's own upstream subscription, so that no change after it is missed.
+  const whileHeld = async (sources: Source[], call: ServerCall, next: () => MaybePromise<JsonObject>) => {
     const holds: Hold[] = [];
     try {
-      for (const uri of uris) for (const watches of upstream(uri)) holds.push(watches.hold(uri));
+      for (const [uri, watches] of sources) {
+        if (!watches) continue;
+        holds.push(watches.hold(uri));
+        keep(uri, watches);
+      }
       await Promise.all(holds.map((hold) => hold.ready));
       return call.aborted ? {} : await next();
     } finally {
@@ -106,18 +113,20 @@ export function forwardWatches(
   };
   server.use((call, next) => {
     const { uri, notifications } = call.params;
+    const sourceOf = async (each: string): Promise<Source> => [each, await permit(each, call)];
     if (call.method === 'resources/subscribe' && typeof uri === 'string') {
-      return Promise.resolve(permit?.(uri, call)).then(() => whileHeld([uri], call, next));
+      return sourceOf(uri).then((source) => whileHeld([source], call, next));
     }
     if (call.method !== 'subscriptions/listen' || !isObject(notifications)) return next();
     const wanted = notifications.resourceSubscriptions;
     // The engine refuses a list that is malformed or too long.
     const isSound = Array.isArray(wanted) && wanted.length <= server.limits.maxWatchedResources;
     if (!isSound || !wanted.every((each) => typeof each === 'string')) return next();
-    return Promise.allSettled(wanted.map((each) => permit?.(each, call))).then((verdicts) => {
-      const resourceSubscriptions = wanted.filter((_, index) => verdicts[index]?.status === 'fulfilled');
+    return Promise.allSettled(wanted.map(sourceOf)).then((verdicts) => {
+      const sources = verdicts.flatMap((verdict) => (verdict.status === 'fulfilled' ? [verdict.value] : []));
+      const resourceSubscriptions = sources.map(([each]) => each);
       call.params = { ...call.params, notifications: { ...notifications, resourceSubscriptions } };
-      return whileHeld(resourceSubscriptions, call, next);
+      return whileHeld(sources, call, next);
     });
   });
 }

@@ -134,6 +134,35 @@ describe('resources', () => {
   });
 });
 
+it.each([OLD, NEW])(
+  "tells a tenant of changes on its own server alone, and waits for no other's (%s)",
+  async (revision) => {
+    const [a, b, stuck] = [1, 2, 3].map(() => {
+      const server = new Server(INFO, { revisions: [OLD] });
+      for (const name of ['graph', 'end']) server.resource({ name, uri: `memory://${name}` }, () => '');
+      return server;
+    });
+    const gate = deferred();
+    stuck!.use((call, next) => (call.method === 'resources/subscribe' ? gate.promise.then(() => next()) : next()));
+    const { host } = await started({
+      servers: { a: { target: a! }, b: { target: b! }, stuck: { target: stuck! } },
+      tenants: { a: { allow: ['a_*'] }, b: { allow: ['b_*'] } },
+    });
+    const gateway = createGateway(host);
+    const heard = { a: [] as unknown[], b: [] as unknown[] };
+    for (const tenant of ['a', 'b']) {
+      const client = await clientOf(gateway, revision, {}, of(tenant));
+      const resourceSubscriptions = ['memory://graph', 'memory://end'];
+      await client.listen({ resourceSubscriptions }, ({ params }: any) => heard[tenant].push(params.uri));
+    }
+    gate.resolve();
+    b!.resourceUpdated('memory://graph');
+    await until(() => expect(heard.b).toEqual(['memory://graph']));
+    a!.resourceUpdated('memory://end');
+    await until(() => expect(heard).toEqual({ a: ['memory://end'], b: ['memory://graph'] }));
+  },
+);
+
 describe('the registry', () => {
   it("keeps a second implementation to the first one's marks for a tool, and to its choice of tools", async () => {
     const { host } = await started({
