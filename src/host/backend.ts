@@ -35,6 +35,7 @@ export interface BackendOwner {
   resourceUpdated(uri: string, server: string): void;
 }
 
+const SHORTEST_KEY = 16;
 const LONGEST_BACK_OFF = 30_000;
 /** A server that announces a change whenever it is listed must not keep us spinning. */
 const PAUSE_BETWEEN_CHECKS = 100;
@@ -86,7 +87,7 @@ export class Backend {
       // One crash fails all the calls in flight, and counts once.
       if (isOutage(error) && this.state === 'up' && this.#failedCalls === failedBefore) {
         if (++this.#failedCalls < this.#owner.limits.breakerFailures) this.check();
-        else this.#down(`${this.#failedCalls} calls in a row failed. The last: ${messageOf(error)}`);
+        else this.#down(`${this.#failedCalls} calls in a row failed. The last: ${this.#describe(error)}`);
       }
       throw error;
     }
@@ -145,8 +146,16 @@ export class Backend {
         this.#closing = this.#relay.close();
         this.#relay = undefined;
       }
-      this.#down(messageOf(error));
+      this.#down(this.#describe(error));
     }
+  }
+
+  /** An error as the operator's log gets it. Some services put their key in the path of their URL. */
+  #describe(error: unknown): string {
+    const { target } = this.settings;
+    const path = 'url' in target && URL.canParse(`${target.url}`) ? new URL(target.url).pathname : '';
+    const keys = path.split('/').filter((segment) => segment.length >= SHORTEST_KEY);
+    return keys.reduce((message, key) => message.replaceAll(key, '…'), messageOf(error));
   }
 
   #isClosed(): boolean {
@@ -179,7 +188,7 @@ export class Backend {
       onDisconnect: () => (relay === this.#relay ? this.refresh(LISTS) : undefined),
       onListChanged: (list) => this.refresh([list]),
       onStrayLog: ({ level, data }) => owner.tell('log', `${name} (${level}): ${quote(data, 1000)}`, name),
-      onError: (error) => owner.tell('fault', `${name}: ${messageOf(error)}`, name),
+      onError: (error) => owner.tell('fault', `${name}: ${this.#describe(error)}`, name),
     });
     this.#relay = relay;
     this.clientLimits = relay.client.limits;
@@ -216,7 +225,7 @@ export class Backend {
         if (isMcpError(error) && error.code === ErrorCode.MethodNotFound) return [];
         this.#stale.add(list);
         if (!isOutage(error))
-          this.#owner.tell('fault', `${this.name} did not list its ${field}: ${messageOf(error)}`, this.name);
+          this.#owner.tell('fault', `${this.name} did not list its ${field}: ${this.#describe(error)}`, this.name);
         return this.offer[field];
       }
     });

@@ -310,6 +310,14 @@ describe('what is written down', () => {
     await until(() => expect(records).toMatchObject([{ name: 's_echo', code: 'bad_arguments' }]));
   });
 
+  it("has no key from a server's URL", async () => {
+    const url = 'http://127.0.0.1/s/hunter2-hunter2-hunter2/mcp?key=hunter2';
+    const fetch = async () => new Response('No such page', { status: 404 });
+    const { host, events } = await started({ servers: { s: { target: { url, fetch } } } });
+    expect(host.status()[0]!.problem).toContain('/s/…/mcp');
+    expect(JSON.stringify([events, host.status()])).not.toContain('hunter2');
+  });
+
   it("does not give a bridge's clients the address of its server", async () => {
     const serving = await serveHttp(echoServer(), { port: 0, path: '/key-hunter2/mcp' });
     await using bridge = await createBridge({ url: serving.url }, { server: { onError() {} } });
