@@ -1,10 +1,19 @@
 // node bench/layers/scaling.js [NAME…]: how the cost of a job grows when it is made ten times as large. Linear is 10.
+import { spawnSync } from 'node:child_process';
 import { setImmediate as turn } from 'node:timers/promises';
 import { Client, connectInMemory, LineReader, Server } from '../../dist/index.js';
 import { HANDSHAKE, MODERN } from '../workloads.js';
 
-/** Larger jobs fall out of caches and outlive the young generation, so linear ones do not quite stay at 10. */
-const WORST_GROWTH = 25;
+// With V8's usual young generation only the larger job outlives it, and that step would double its growth.
+const HEAP_FLAGS = ['--min-semi-space-size=256', '--max-semi-space-size=256'];
+if (!process.execArgv.includes(HEAP_FLAGS[0])) {
+  process.exit(
+    spawnSync(process.execPath, [...HEAP_FLAGS, ...process.argv.slice(1)], { stdio: 'inherit' }).status ?? 1,
+  );
+}
+
+/** Larger jobs fall out of the processor's caches, so linear ones do not quite stay at 10. */
+const WORST_GROWTH = 20;
 const ROUNDS = 5;
 const INFO = { name: 'scaling', version: '1' };
 
@@ -115,7 +124,12 @@ const JOBS = {
       const server = newServer();
       const client = await clientOf(server);
       await Promise.all(range(size).map((id) => client.listen({ resourceSubscriptions: [`notes://${id}`] }, () => {})));
-      return () => turn(repeat(size * 5, (id) => server.resourceUpdated(`notes://${id % size}`))());
+      return async () => {
+        for (const id of range(size * 10)) {
+          server.resourceUpdated(`notes://${id % size}`);
+          if (id % 100 === 99) await turn();
+        }
+      };
     },
   ],
   'calls in flight': [
