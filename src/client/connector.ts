@@ -1,7 +1,8 @@
 import type { Environment } from '../engine/environment.ts';
 import { connectionError } from '../engine/link.ts';
 import { noop } from '../engine/maybe.ts';
-import { isMcpError, type McpError, UNSUPPORTED_REVISION, withOutcome } from '../protocol/errors.ts';
+import type { JsonObject } from '../jsonrpc/messages.ts';
+import { isMcpError, type McpError, withOutcome } from '../protocol/errors.ts';
 import type { Revision } from '../protocol/revisions.ts';
 import { Connection, type ConnectionOwner } from './connection.ts';
 import { detect, initialize, type Proposal, proposedTerms } from './handshake.ts';
@@ -133,18 +134,19 @@ export class Connector {
     }
     const patience = this.transport.answersAll ? Infinity : this.#env.limits.probeTimeout;
     const probe = (connection: Connection) => detect(connection, proposal, patience);
-    try {
-      return await this.#attempt(proposal, probe);
-    } catch (error) {
+    const afterProbe = (error: unknown): Promise<Connection> => {
       // Some old servers exit on a request that they do not know.
       const diedOfProbe = isMcpError(error) && error.kind === 'connection' && error.outcome === 'unknown';
       if (!diedOfProbe || !canFallBack || this.transport.answersAll || this.#finalError) throw error;
-      return this.#attempt(proposal, handshake).catch((refusal: McpError) => {
-        // Only a newer server refuses with this code, so it was something else that ended the first connection.
-        if ((refusal.cause as McpError | undefined)?.code !== UNSUPPORTED_REVISION) throw refusal;
-        return this.#attempt(proposal, probe);
-      });
-    }
+      return this.#attempt(proposal, handshake);
+    };
+    // A refusal that names our newest revision shows that the probe was cut short, or the server replaced since.
+    const afterHandshake = (error: McpError): Promise<Connection> => {
+      const supported = ((error.cause as McpError | undefined)?.data as JsonObject | undefined)?.supported;
+      if (!Array.isArray(supported) || !supported.includes(revisions[0]?.id)) throw error;
+      return this.#attempt(proposal, probe);
+    };
+    return this.#attempt(proposal, probe).catch(afterProbe).catch(afterHandshake);
   }
 
   async #attempt(proposal: Proposal, negotiate: (connection: Connection) => Promise<void>): Promise<Connection> {

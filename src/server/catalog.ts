@@ -39,6 +39,8 @@ export class Catalog<E extends Entry> {
   readonly #entries = new Map<string, { entry: E; order: number }>();
   /** The pages by cursor, while they are the same for everyone. */
   readonly #pages = new Map<number, JsonObject>();
+  /** The entries as an array, in which a cursor's place can be found. Made for the first page after a change. */
+  #ordered: { entry: E; order: number }[] | undefined;
   #lastOrder = 0;
   #withVisibility = 0;
   #announcing = false;
@@ -112,6 +114,7 @@ export class Catalog<E extends Entry> {
     const { topics } = this.#host;
     const topic = this.#row.server[0] as string;
     this.#withVisibility += restricted;
+    this.#ordered = undefined;
     this.#pages.clear();
     if (this.#announcing || !topics.hasAudience(topic)) return;
     this.#announcing = true;
@@ -146,14 +149,27 @@ export class Catalog<E extends Entry> {
     const page: JsonObject = { [this.#row.items]: items, ...this.#options.cache };
     if (this.#withVisibility > 0) page.cacheScope = 'private';
     let last = after;
-    for (const { entry, order } of this.#entries.values()) {
-      if (order <= after || !isVisible(entry.settings, call)) continue;
+    this.#ordered ??= [...this.#entries.values()];
+    const ordered = this.#ordered;
+    for (let index = firstAfter(ordered, after); index < ordered.length; index++) {
+      const { entry, order } = ordered[index] as (typeof ordered)[number];
+      if (!isVisible(entry.settings, call)) continue;
       if (items.length >= this.#pageSize) return { ...page, nextCursor: String(last) };
       items.push(this.#host.hasMiddleware ? deepFreeze(entry.definition) : entry.definition);
       last = order;
     }
     return page;
   }
+}
+
+function firstAfter(ordered: readonly { order: number }[], after: number): number {
+  let [low, high] = [0, ordered.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((ordered[middle] as { order: number }).order <= after) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }
 
 /** Anything but `true` hides, so a rule that returns a promise by mistake lets nobody in. */

@@ -77,8 +77,8 @@ export class Topics {
   }
 
   /** Tells a subscriber that may have missed something that all it watches has changed. */
-  catchUp(subscriber: Subscriber): void {
-    for (const topic of subscriber.topics) {
+  catchUp(subscriber: Subscriber, topics: Iterable<string> = subscriber.topics): void {
+    for (const topic of topics) {
       const change = changeOf(topic);
       if (change) subscriber.tell(change);
     }

@@ -25,10 +25,15 @@ export class ChangeStream implements TripListener {
   #failures = 0;
   #openedAt: number | undefined;
   #wasOpen = false;
+  /** Whether `ready` resolved before there was a stream. */
+  #isLate = false;
 
   constructor(channel: HttpChannel) {
     this.#channel = channel;
-    const cancelWait = channel.wait(HEAD_WAIT, () => this.#resolve());
+    const cancelWait = channel.wait(HEAD_WAIT, () => {
+      this.#isLate = true;
+      this.#resolve();
+    });
     this.ready = new Promise<void>((resolve, reject) => {
       this.#resolve = resolve;
       this.#reject = reject;
@@ -43,7 +48,7 @@ export class ChangeStream implements TripListener {
   opened(_: HeaderReader, isStream: boolean): void {
     if (!isStream) return;
     // With an event id, it is for the server to make up for the gap.
-    if (this.#failures > 0 && this.#lastEventId === '') this.#channel.receiver.missed();
+    if ((this.#failures > 0 || this.#isLate) && this.#lastEventId === '') this.#channel.receiver.missed();
     this.#openedAt = this.#channel.receiver.env.runtime.now();
     this.#wasOpen = true;
     this.#channel.streamFound();
@@ -69,7 +74,8 @@ export class ChangeStream implements TripListener {
       return;
     }
     const cause = statusFailure(this.#channel.url, status, header, body);
-    if (status === 404 && cause.kind === 'protocol' && this.#channel.streamNotFound()) {
+    // A 400 is what a server of another revision says, if it has taken this one's place.
+    if ((status === 404 || status === 400) && cause.kind === 'protocol' && this.#channel.streamNotFound()) {
       this.#reject(new McpError('connection', 'not-sent', cause.message, { status, retryable: true }));
       return;
     }

@@ -60,7 +60,7 @@ export class Peers {
       peer = { calls: new InFlight(), requests: undefined, stream: undefined };
       this.#peers.set(key, peer);
       this.#stopListening ??= this.#host.topics.onRelay(RELAY_KIND, ([to, news]: [string, News]) =>
-        this.#apply(to, news),
+        this.#hear(to, news),
       );
     }
     return peer;
@@ -99,6 +99,15 @@ export class Peers {
   close(): void {
     this.#stopListening?.();
     for (const peer of this.#peers.values()) peer.requests?.end(connectionError('The server has closed'));
+  }
+
+  #hear(key: string, news: News): void {
+    const subscriber = this.#peers.get(key)?.stream?.subscriber;
+    const added = news[0] === 'watch' && news[2] ? resourceTopic(news[1]) : undefined;
+    const isNew = added !== undefined && subscriber?.topics.has(added) === false;
+    this.#apply(key, news);
+    // The client was told that it is subscribed before the news got here, and the resource may have changed since.
+    if (isNew) this.#host.topics.catchUp(subscriber, [added]);
   }
 
   /** Returns true if no other replica needs to know. */
