@@ -18,6 +18,8 @@ export function quote(value: unknown, maxLength = 120): string {
 export function exceedsBytes(text: string, maxBytes: number): boolean {
   if (text.length * 3 <= maxBytes) return false;
   let bytes = text.length;
+  // Large text is mostly Base64, which a search passes over far faster than the loop.
+  if (bytes > maxBytes || !/[\x80-\uffff]/.test(text)) return bytes > maxBytes;
   for (let index = 0; index < text.length && bytes <= maxBytes; index++) {
     const unit = text.charCodeAt(index);
     // Each half of a surrogate pair stands for two bytes.

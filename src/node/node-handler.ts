@@ -33,6 +33,7 @@ type FrameworkRequest = IncomingMessage & { body?: unknown; originalUrl?: string
 
 /** Events leave early once there is this much, so that the backlog shows how far behind the client is. */
 const FLUSH_LENGTH = 16_384;
+const LARGE_BODY = 262_144;
 const BYTE_ORDER_MARK = 0xfeff;
 
 class NodeIo implements HttpIo<IncomingMessage> {
@@ -78,8 +79,12 @@ class NodeIo implements HttpIo<IncomingMessage> {
   }
 
   respond(status: number, headers: string[], body: string): void {
-    if (status !== 204) headers.push('content-length', `${Buffer.byteLength(body)}`);
-    if (!this.#response.headersSent) this.#response.writeHead(status, headers).end(body);
+    if (this.#response.headersSent) return;
+    const length = Buffer.byteLength(body);
+    if (status !== 204) headers.push('content-length', `${length}`);
+    // ASCII needs no encoding. Node would copy text to join it to the head, which for a large body costs more than a buffer.
+    const encoding = length === body.length ? 'latin1' : 'utf8';
+    this.#response.writeHead(status, headers).end(length > LARGE_BODY ? Buffer.from(body, encoding) : body, encoding);
     this.#bound();
   }
 

@@ -50,7 +50,8 @@ export async function askAndRunAgain(call: ServerCall, need: InputRequired): Pro
       };
       asked.push(call.startRequest(method, params, PATIENT).then((answer) => [key, answer ?? {}], unanswered));
     }
-    answers = await Promise.all(asked);
+    const [first] = asked;
+    answers = first && asked.length === 1 ? [await first] : await Promise.all(asked);
   } catch (error) {
     Promise.allSettled(asked);
     call.cancelChildren(error);

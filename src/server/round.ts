@@ -2,7 +2,7 @@ import { isThenable } from '../engine/maybe.ts';
 import { invalidParams } from '../jsonrpc/errors.ts';
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import { quote } from '../jsonrpc/text.ts';
-import { compileSchema, describeIssues } from '../protocol/compile.ts';
+import { type CompiledSchema, compileSchema, describeIssues } from '../protocol/compile.ts';
 import { ELICIT } from '../protocol/methods.ts';
 import { answerFault, formFields, gateQuestion, isFormField } from '../protocol/questions.ts';
 import type { Schema } from '../protocol/schema.ts';
@@ -27,6 +27,8 @@ export class Round {
   #questions: [string, InputRequest][] = [];
   /** Only the answers that were asked for are carried on, so a client cannot fill the state with others. */
   #taken: [string, unknown][] = [];
+  /** With a handshake, the round that asks and the one that reads the answer can share the work. */
+  #lastForm: { schema: Schema; form: CompiledSchema } | undefined;
 
   constructor(call: ServerCall) {
     this.#call = call;
@@ -45,7 +47,12 @@ export class Round {
   }
 
   askForm(key: string, params: ElicitFormParams<Schema>): JsonObject | undefined {
-    const form = compileSchema(params.requestedSchema, this.#call.host.env.validator, () => `The form ${quote(key)}`);
+    const schema = params.requestedSchema;
+    const { validator } = this.#call.host.env;
+    if (this.#lastForm?.schema !== schema) {
+      this.#lastForm = { schema, form: compileSchema(schema, validator, () => `The form ${quote(key)}`) };
+    }
+    const { form } = this.#lastForm;
     const answer = this.#answer(key, ELICIT);
     if (!answer) {
       const asked = { ...params, requestedSchema: { type: 'object', properties: {}, ...form.json() } };
