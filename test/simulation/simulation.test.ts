@@ -34,6 +34,13 @@ if (process.env.SEED) {
     );
   });
 
+  test.for([606_928, 643_929])(
+    'closing while `initialized` is on its way ends the waiting calls (seed %i)',
+    async (seed) => {
+      expect((await sweep(seed, 1)).failures).toEqual([]);
+    },
+  );
+
   test('a seed decides everything in its run', async () => {
     for (let seed = 1; seed <= 40; seed++) expect(await logOf(seed)).toEqual(await logOf(seed));
   });

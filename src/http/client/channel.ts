@@ -1,5 +1,6 @@
 import type { CallOptions } from '../../client/options.ts';
 import type { Channel, Receiver } from '../../client/transport.ts';
+import { onAbort } from '../../engine/abort.ts';
 import { InFlight } from '../../engine/in-flight.ts';
 import { noop } from '../../engine/maybe.ts';
 import type { Outgoing } from '../../engine/outgoing.ts';
@@ -229,8 +230,13 @@ export class HttpChannel implements Channel {
 
   /** Makes a trip of which only the status matters. Resolves with the error, if any. */
   #oneWay(start: (listener: TripListener) => Trip): Promise<McpError | undefined> {
+    const { signal } = this.#closing;
+    if (signal.aborted) return Promise.resolve(undefined);
     let cancelTimeout = noop;
+    let stopWatching = noop;
     return new Promise<McpError | undefined>((resolve) => {
+      // Closing aborts the trip without a word, and the opening of the connection may be waiting for this one.
+      stopWatching = onAbort(signal, () => resolve(undefined));
       const stop = (error?: McpError): void => {
         trip.abort();
         resolve(error);
@@ -248,7 +254,10 @@ export class HttpChannel implements Channel {
       cancelTimeout = this.wait(limit, () =>
         stop(new McpError('timeout', 'unknown', message, { option: 'requestTimeout', limit })),
       );
-    }).finally(() => cancelTimeout());
+    }).finally(() => {
+      cancelTimeout();
+      stopWatching();
+    });
   }
 
   #briefly(work: Promise<unknown>): Promise<void> {
