@@ -41,6 +41,10 @@ if (process.env.SEED) {
     },
   );
 
+  test('a subscription is restored when a postponed GET finds the session gone', async () => {
+    expect((await sweep(936_961, 1)).failures).toEqual([]);
+  });
+
   test('a seed decides everything in its run', async () => {
     for (let seed = 1; seed <= 40; seed++) expect(await logOf(seed)).toEqual(await logOf(seed));
   });

@@ -74,6 +74,8 @@ export class ChangeStream implements TripListener {
       return;
     }
     const cause = statusFailure(this.#channel.url, status, header, body);
+    // The same holds after a slow attempt, if the 404 comes from an MCP server rather than from a router.
+    if (status === 404 && this.#isLate && cause.kind === 'protocol' && this.#channel.sessionLost()) return;
     // A 400 is what a server of another revision says, if it has taken this one's place.
     if ((status === 404 || status === 400) && cause.kind === 'protocol' && this.#channel.streamNotFound()) {
       this.#reject(new McpError('connection', 'not-sent', cause.message, { status, retryable: true }));
