@@ -4,21 +4,10 @@ import { noop } from '../engine/maybe.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
 import { isMcpError, type McpError, withOutcome } from '../protocol/errors.ts';
 import type { Revision } from '../protocol/revisions.ts';
+import { backOff, countFailure } from './back-off.ts';
 import { Connection, type ConnectionOwner } from './connection.ts';
 import { detect, initialize, type Proposal, proposedTerms } from './handshake.ts';
 import type { Transport } from './transport.ts';
-
-const FIRST_DELAY = 100;
-const LONGEST_DELAY = 30_000;
-/** A connection that lasts this long clears the record of those before it. */
-const STABLE_AFTER = 10_000;
-
-/** How long to wait after some failures in a row. The first costs nothing. */
-export function backOff(failures: number): number {
-  if (failures <= 1) return 0;
-  // Jitter keeps many clients from coming back at the same moment.
-  return Math.min(FIRST_DELAY * 2 ** (failures - 2), LONGEST_DELAY) * (0.75 + Math.random() / 4);
-}
 
 /** Keeps a client connected: opens a connection when one is needed, backs off after failures, and closes them all. */
 export class Connector {
@@ -90,7 +79,7 @@ export class Connector {
 
   #recordFailure(): void {
     this.#lostAt = this.#env.runtime.now();
-    this.#failures = this.#lostAt - this.#openedAt > STABLE_AFTER && this.#openedAt > 0 ? 1 : this.#failures + 1;
+    this.#failures = countFailure(this.#failures, this.#openedAt > 0 ? this.#lostAt - this.#openedAt : 0);
     this.#openedAt = 0;
   }
 

@@ -8,12 +8,10 @@ import { isMcpError, McpError, RESOURCE_NOT_FOUND } from '../protocol/errors.ts'
 import { META_SUBSCRIPTION_ID, metaOf } from '../protocol/meta.ts';
 import { ACKNOWLEDGED, CANCELLED } from '../protocol/methods.ts';
 import type { SubscriptionFilter } from '../protocol/types/index.ts';
+import { backOff, countFailure } from './back-off.ts';
 import type { Connection } from './connection.ts';
-import { backOff, type Connector } from './connector.ts';
+import type { Connector } from './connector.ts';
 import { type Change, gateFilter, isPassing, Listener, type Subscription } from './subscription.ts';
-
-/** A subscription that lasts this long clears the record of failures. */
-const STABLE_AFTER = 10_000;
 
 /** All subscriptions of a client: opens them in either era, routes what arrives, and restores them. */
 export class Subscriptions {
@@ -136,7 +134,7 @@ export class Subscriptions {
     }
     this.#lapsed.add(listener);
     if (this.#cancelRestore) return;
-    this.#failures = runtime.now() - this.#restoredAt > STABLE_AFTER ? 1 : this.#failures + 1;
+    this.#failures = countFailure(this.#failures, runtime.now() - this.#restoredAt);
     this.#cancelRestore = deadlines.after(backOff(this.#failures), () => {
       this.#cancelRestore = undefined;
       this.#restoredAt = runtime.now();

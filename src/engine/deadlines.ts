@@ -9,7 +9,7 @@ export interface Timed {
 }
 
 /** Timers take a signed 32-bit delay, and fire at once for more. */
-const LONGEST_DELAY = 0x7fff_ffff;
+export const LONGEST_DELAY = 0x7fff_ffff;
 
 const ENTRIES_PER_MS = 1000;
 

@@ -1,4 +1,4 @@
-import { INVALID_REQUEST, PARSE_ERROR } from './errors.ts';
+import { INVALID_REQUEST, overLimit, PARSE_ERROR } from './errors.ts';
 import { exactIntegers, isRounded } from './exact-integers.ts';
 import type { Decoded, ErrorObject, InvalidMessage, JsonObject, Message, RequestId } from './messages.ts';
 import { isObject } from './messages.ts';
@@ -121,7 +121,7 @@ export function invalid(id: RequestId | undefined, message: string, isResponse =
 }
 
 function passed(id: RequestId | undefined, option: string, limit: number, isResponse: boolean): InvalidMessage {
-  return { ...invalid(id, `The message is over the limit of ${limit} (limits.${option})`, isResponse), option };
+  return { ...invalid(id, overLimit('The message', option, limit), isResponse), option };
 }
 
 /** Writes one message, on one line. */

@@ -40,3 +40,8 @@ export function errorForPeer(exception: unknown): ErrorObject | undefined {
 export function invalidParams(message: string, data?: unknown): RpcError {
   return new RpcError(INVALID_PARAMS, message, data);
 }
+
+/** Says which limit was passed, and how to change it. */
+export function overLimit(what: string, option: string, limit: number): string {
+  return `${what} is over the limit of ${limit} (limits.${option})`;
+}

@@ -1,4 +1,4 @@
-import { INVALID_REQUEST } from './errors.ts';
+import { INVALID_REQUEST, overLimit } from './errors.ts';
 import type { ErrorObject, InvalidMessage, RequestId } from './messages.ts';
 
 /** How much of each end of a message is searched for its id. */
@@ -19,6 +19,6 @@ export function salvage(error: ErrorObject, head: string, tail: string): Invalid
 }
 
 export function tooLarge(maxBytes: number, head: string, tail: string): InvalidMessage {
-  const message = `The message is over the limit of ${maxBytes} (limits.maxMessageBytes)`;
+  const message = overLimit('The message', 'maxMessageBytes', maxBytes);
   return { ...salvage({ code: INVALID_REQUEST, message }, head, tail), option: 'maxMessageBytes' };
 }

@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { LONGEST_DELAY } from '../engine/deadlines.ts';
 import { Endpoint } from '../http/server/endpoint.ts';
 import type { BodySink, HttpIo } from '../http/server/io.ts';
 import type { HttpOptions } from '../http/server/options.ts';
@@ -22,7 +23,7 @@ export function createNodeHandler<Context>(
   options: HttpOptions<Context, IncomingMessage> = {},
 ): NodeHandler {
   const endpoint = new Endpoint(server, options);
-  const patience = Math.min(endpoint.limits.bodyTimeout, 0x7fff_ffff);
+  const patience = Math.min(endpoint.limits.bodyTimeout, LONGEST_DELAY);
   const handler = (request: IncomingMessage, response: ServerResponse, parsedBody?: unknown): void =>
     endpoint.handle(new NodeIo(request, response, parsedBody, patience));
   return Object.assign(handler, { close: () => endpoint.close() });

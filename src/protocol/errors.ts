@@ -1,4 +1,13 @@
-import { INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR } from '../jsonrpc/errors.ts';
+import {
+  INTERNAL_ERROR,
+  INVALID_PARAMS,
+  INVALID_REQUEST,
+  METHOD_NOT_FOUND,
+  overLimit,
+  PARSE_ERROR,
+} from '../jsonrpc/errors.ts';
+
+export { overLimit };
 
 export const RESOURCE_NOT_FOUND = -32002;
 export const HEADER_MISMATCH = -32020;
@@ -79,11 +88,6 @@ export function isMcpError(value: unknown): value is McpError {
 /** The same failure as it applies to one request. */
 export function withOutcome(error: McpError, outcome: Outcome, method?: string): McpError {
   return new McpError(error.kind, outcome, error.message, { ...error, method });
-}
-
-/** Says which limit was passed, and how to change it. */
-export function overLimit(what: string, option: string, limit: number): string {
-  return `${what} is over the limit of ${limit} (limits.${option})`;
 }
 
 export function limitError(what: string, option: string, limit: number, outcome: Outcome, method?: string): McpError {

@@ -1,5 +1,5 @@
 import type { EventSourceMessage } from 'eventsource-parser';
-import { backOff } from '../../client/connector.ts';
+import { backOff } from '../../client/back-off.ts';
 import { connectionError } from '../../engine/link.ts';
 import { noop } from '../../engine/maybe.ts';
 import type { Outgoing } from '../../engine/outgoing.ts';

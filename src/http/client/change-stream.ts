@@ -1,5 +1,5 @@
 import type { EventSourceMessage } from 'eventsource-parser';
-import { backOff } from '../../client/connector.ts';
+import { backOff, countFailure } from '../../client/back-off.ts';
 import { noop } from '../../engine/maybe.ts';
 import { McpError } from '../../protocol/errors.ts';
 import { isUsableId } from './call-trip.ts';
@@ -10,8 +10,6 @@ import { isMessage, type TripListener } from './trip.ts';
 
 /** Some servers send no head before their first event, so nothing waits longer than this for one. */
 const HEAD_WAIT = 500;
-/** A stream that lasts this long clears the record of failures. */
-const STABLE_AFTER = 10_000;
 
 /** The optional GET stream of a handshake-era session. It reconnects with back-off, and no call depends on it. */
 export class ChangeStream implements TripListener {
@@ -90,7 +88,7 @@ export class ChangeStream implements TripListener {
   streamEnded(): void {
     const lasted = this.#channel.receiver.env.runtime.now() - (this.#openedAt ?? Infinity);
     this.#openedAt = undefined;
-    this.#failures = lasted > STABLE_AFTER ? 1 : this.#failures + 1;
+    this.#failures = countFailure(this.#failures, lasted);
     this.#resolve();
     this.#channel.wait(Math.max(this.#retryMs, backOff(this.#failures + 1)), () => this.open());
   }
