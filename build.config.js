@@ -7,21 +7,22 @@ const engine = {
   index: 'src/index.ts',
   'index.edge': 'src/index.edge.ts',
   core: 'src/core.ts',
+  extend: 'src/extend.ts',
   web: 'src/web/index.ts',
   node: 'src/node/index.ts',
 };
 
 /** Each is built by itself, and imports the other entries just as a user's program does. */
 const layers = {
-  testing: { testing: 'src/testing/index.ts' },
-  auth: { auth: 'src/auth/index.ts' },
-  oauth: { oauth: 'src/oauth/index.ts', 'oauth-node': 'src/oauth/node/index.ts' },
-  tasks: { tasks: 'src/tasks/index.ts' },
-  redis: { redis: 'src/redis/index.ts' },
-  otel: { otel: 'src/otel/index.ts' },
-  host: { host: 'src/host/index.ts' },
+  testing: { testing: 'src/layers/testing/index.ts' },
+  auth: { auth: 'src/layers/auth/index.ts' },
+  oauth: { oauth: 'src/layers/oauth/index.ts', 'oauth-node': 'src/layers/oauth/node/index.ts' },
+  tasks: { tasks: 'src/layers/tasks/index.ts' },
+  redis: { redis: 'src/layers/redis/index.ts' },
+  otel: { otel: 'src/layers/otel/index.ts' },
+  host: { host: 'src/layers/host/index.ts' },
   cli: { cli: 'src/cli/main.ts' },
-  chart: { chart: 'src/cli/chart.ts' },
+  chart: { chart: 'src/cli/commands/bench/chart.ts' },
 };
 
 // Copied as it is: inside an ES module, its lazy `require` calls would become ones that no other bundler follows.
@@ -68,8 +69,7 @@ rmSync('dist', { recursive: true, force: true });
 // Node spends more time on finding a file than on reading it. So what the entries share is one file, and a stdio server
 // loads no other part. What imports a package, or is loaded on demand, stays apart. Bundlers drop what is not used.
 const SHARED = /^(?:jsonrpc|protocol|engine|server|client|schema|http|node)\/|^in-memory/;
-const APART =
-  /^http\/client\/(?!mirror)|^node\/(?!serve-stream|line-stream|within)|^schema\/(?:edge|default)-validator/;
+const APART = /^http\/client\/(?!mirror)|^node\/(?!serve-stream|line-stream)|^schema\/(?:edge|default)-validator/;
 const isShared = (id) => {
   const path = relative('src', id).replaceAll(sep, '/');
   return SHARED.test(path) && !APART.test(path);

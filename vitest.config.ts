@@ -6,19 +6,20 @@ const source = (path: string) => fileURLToPath(new URL(`./src/${path}`, import.m
 // Tests import the package by name. In process that is the source; child processes get the build.
 const alias = [
   { find: /^mcp-keel$/, replacement: source('index.ts') },
-  { find: /^mcp-keel\/core$/, replacement: source('core.ts') },
-  { find: /^mcp-keel\/(.+)$/, replacement: source('$1/index.ts') },
+  { find: /^mcp-keel\/(core|extend)$/, replacement: source('$1.ts') },
+  { find: /^mcp-keel\/(node|web)$/, replacement: source('$1/index.ts') },
+  { find: /^mcp-keel\/(.+)$/, replacement: source('layers/$1/index.ts') },
 ];
 
-/** Suites that need more than the root install. Each is a folder of `test/` with a script of its own. */
+/** Suites that need more than the root install. Each is a folder of `test/suites/` with a script of its own. */
 const heavySuites = ['spec', 'interop', 'runtimes', 'package', 'oidc', 'cluster', 'backends', 'long'];
 
-const project = (name: string, include: string, exclude: string[], testTimeout: number) => ({
+const project = (name: string, include: string, testTimeout: number) => ({
   resolve: { alias },
   test: {
     name,
     include: [include],
-    exclude: ['**/node_modules/**', ...exclude],
+    exclude: ['**/node_modules/**'],
     testTimeout,
     hookTimeout: testTimeout,
   },
@@ -28,13 +29,8 @@ export default defineConfig({
   test: {
     maxWorkers: 2,
     projects: [
-      project(
-        'unit',
-        'test/**/*.test.ts',
-        heavySuites.map((suite) => `test/${suite}/**`),
-        20_000,
-      ),
-      ...heavySuites.map((suite) => project(suite, `test/${suite}/**/*.test.ts`, [], 120_000)),
+      project('unit', 'test/unit/**/*.test.ts', 20_000),
+      ...heavySuites.map((suite) => project(suite, `test/suites/${suite}/**/*.test.ts`, 120_000)),
     ],
   },
 });

@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { Server } from '../../dist/index.js';
 import { serveHttp } from '../../dist/node.js';
 import { serveTasks } from '../../dist/tasks.js';
-import { startRedis, startScript } from '../../test/cluster/support/processes.js';
+import { startRedis, startScript } from '../../test/suites/cluster/support/processes.js';
 import { httpChannel } from '../drivers/channels.js';
 import { RawClient } from '../drivers/raw-client.js';
 import { median } from '../harness/tally.js';

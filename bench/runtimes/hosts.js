@@ -5,10 +5,10 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { launchChromium } from '../../test/runtimes/hosts/chromium.js';
-import { COMMANDS, QUIET } from '../../test/runtimes/hosts/processes.js';
-import { NEUTRAL, openQuickJs } from '../../test/runtimes/hosts/quickjs.js';
-import { startWorkerd, WORKERD } from '../../test/runtimes/hosts/workerd.js';
+import { launchChromium } from '../../test/suites/runtimes/hosts/chromium.js';
+import { COMMANDS, QUIET } from '../../test/suites/runtimes/hosts/processes.js';
+import { NEUTRAL, openQuickJs } from '../../test/suites/runtimes/hosts/quickjs.js';
+import { startWorkerd, WORKERD } from '../../test/suites/runtimes/hosts/workerd.js';
 
 const GUEST = "import * as guest from './guest.js';";
 const PERFORM = 'const perform = ([name, argument]) => guest[name](argument).then(() => "", String);';

@@ -1,5 +1,5 @@
 // node bench/runtimes/run.js [RUNTIME…] [--only ENGINE,…] [--seconds 0.3]: dispatch rate and start-up time on each runtime.
-// It needs the build, and the packages of bench/ and test/runtimes/.
+// It needs the build, and the packages of bench/ and test/suites/runtimes/.
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { build } from 'esbuild';

@@ -1,9 +1,10 @@
-import { Client, type ClientOptions, messageOf } from '../index.ts';
+import { messageOf } from '../extend.ts';
+import { Client, type ClientOptions } from '../index.ts';
 import { transportTo } from '../node/index.ts';
+import type { Invocation } from './arguments/invocation.ts';
+import type { Target } from './arguments/target.ts';
 import { identity } from './identity.ts';
-import type { Invocation } from './invocation.ts';
-import type { Target } from './target.ts';
-import { note, oneLine } from './terminal.ts';
+import { note, oneLine } from './terminal/terminal.ts';
 
 /** What `--revision`, `--timeout` and `--verbose` mean for a client. */
 export function clientOptions(invocation: Invocation): ClientOptions {

@@ -1,5 +1,6 @@
-import { ErrorCode, isMcpError, type McpError, messageOf } from '../core.ts';
-import { oneLine } from './terminal.ts';
+import { ErrorCode, isMcpError, type McpError } from '../core.ts';
+import { messageOf } from '../extend.ts';
+import { oneLine } from './terminal/terminal.ts';
 
 /** The exit codes. */
 export const EXIT = { ok: 0, failed: 1, usage: 2, unreachable: 3, interrupted: 130 } as const;

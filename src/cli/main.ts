@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 // The mcp-keel command. Help needs nothing but this file's own imports, so it starts as fast as Node does.
-import { COMMANDS, OPTIONS } from './commands.ts';
-import { helpFor, overview } from './help.ts';
+import { COMMANDS, OPTIONS } from './arguments/commands.ts';
+import { helpFor, overview } from './arguments/help.ts';
 
 const args = process.argv.slice(2);
 const own = args.includes('--') ? args.slice(0, args.indexOf('--')) : args;

@@ -1,11 +1,11 @@
 // Runs one subcommand, and turns however it ends into a message and an exit code.
 import { constants } from 'node:os';
-import { messageOf, quote } from '../core.ts';
-import type { Command, Option } from './commands.ts';
+import { messageOf, quote } from '../extend.ts';
+import type { Command, Option } from './arguments/commands.ts';
+import { Invocation } from './arguments/invocation.ts';
+import { suggestion } from './arguments/suggestion.ts';
 import { describeFailure, EXIT, usageError } from './failure.ts';
-import { Invocation } from './invocation.ts';
-import { suggestion } from './suggestion.ts';
-import { jsonLine, note } from './terminal.ts';
+import { jsonLine, note } from './terminal/terminal.ts';
 
 /** Never resolves: it ends the process once all output has left. */
 export async function run(

@@ -1,4 +1,5 @@
 import { lacking, type Runtime } from './runtime.ts';
+import { timerDelay } from './timers.ts';
 
 /** Something that expires. `due` may be moved later at any time; to move it earlier, add it again. */
 export interface Timed {
@@ -7,9 +8,6 @@ export interface Timed {
   slot: number;
   expire(): void;
 }
-
-/** Timers take a signed 32-bit delay, and fire at once for more. */
-export const LONGEST_DELAY = 0x7fff_ffff;
 
 const ENTRIES_PER_MS = 1000;
 
@@ -78,8 +76,7 @@ export class Deadlines {
     this.#wake = wake;
     this.#timer = undefined;
     if (wake === Infinity) return;
-    const delay = Math.min(Math.max(Math.ceil(wake - now()), 0), LONGEST_DELAY);
-    this.#timer = setTimeout?.(() => this.#sweep(), delay) as Timer | undefined;
+    this.#timer = setTimeout?.(() => this.#sweep(), timerDelay(Math.ceil(wake - now()))) as Timer | undefined;
   }
 
   #sweep(): void {

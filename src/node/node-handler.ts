@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { LONGEST_DELAY } from '../engine/deadlines.ts';
+import { timerDelay } from '../engine/timers.ts';
 import { Endpoint } from '../http/server/endpoint.ts';
 import type { BodySink, HttpIo } from '../http/server/io.ts';
 import type { HttpOptions } from '../http/server/options.ts';
@@ -23,7 +23,7 @@ export function createNodeHandler<Context>(
   options: HttpOptions<Context, IncomingMessage> = {},
 ): NodeHandler {
   const endpoint = new Endpoint(server, options);
-  const patience = Math.min(endpoint.limits.bodyTimeout, LONGEST_DELAY);
+  const patience = timerDelay(endpoint.limits.bodyTimeout);
   const handler = (request: IncomingMessage, response: ServerResponse, parsedBody?: unknown): void =>
     endpoint.handle(new NodeIo(request, response, parsedBody, patience));
   return Object.assign(handler, { close: () => endpoint.close() });

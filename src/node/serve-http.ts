@@ -1,9 +1,9 @@
 import type { Server as HttpServer, IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { within } from '../engine/timers.ts';
 import type { HttpOptions } from '../http/server/options.ts';
 import type { Server } from '../server/server.ts';
 import { createNodeHandler } from './node-handler.ts';
-import { within } from './within.ts';
 
 /** The options of {@link serveHttp}. */
 export interface ServeHttpOptions<Context = unknown> extends HttpOptions<Context, IncomingMessage> {

@@ -1,10 +1,10 @@
 import type { Duplex, Readable, Writable } from 'node:stream';
 import { connectionError } from '../engine/link.ts';
+import { within } from '../engine/timers.ts';
 import { messageOf } from '../jsonrpc/text.ts';
 import type { AttachOptions } from '../server/link.ts';
 import type { Server } from '../server/server.ts';
 import { LineStream } from './line-stream.ts';
-import { within } from './within.ts';
 
 /** A duplex stream, or its two halves. */
 export type Streams = Duplex | { input: Readable; output: Writable };

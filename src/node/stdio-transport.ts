@@ -3,11 +3,11 @@ import { existsSync } from 'node:fs';
 import spawn from 'cross-spawn';
 import type { Channel, Receiver, Transport } from '../client/transport.ts';
 import { noop } from '../engine/maybe.ts';
+import { within } from '../engine/timers.ts';
 import { messageOf, printable, quote } from '../jsonrpc/text.ts';
 import { McpError } from '../protocol/errors.ts';
 import { LineStream } from './line-stream.ts';
 import { HAS_GROUPS, superviseTree } from './process-tree.ts';
-import { within } from './within.ts';
 
 /** A server to run as a child process. No shell is involved. */
 export interface StdioTarget {

@@ -1,9 +1,9 @@
 import type { Transport } from '../client/transport.ts';
 import { connectionError } from '../engine/link.ts';
+import { within } from '../engine/timers.ts';
 import { messageOf } from '../jsonrpc/text.ts';
 import { LineStream } from './line-stream.ts';
 import { halvesOf, type Streams } from './serve-stream.ts';
-import { within } from './within.ts';
 
 /** A server at the other end of a byte stream. Given a function that makes one, the client can reconnect. */
 export interface StreamTarget {

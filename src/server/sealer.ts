@@ -1,7 +1,8 @@
 import type { Environment } from '../engine/environment.ts';
 import { type Cipher, lacking, randomHex } from '../engine/runtime.ts';
+import { canonicalJson } from '../jsonrpc/canonical.ts';
 import { invalidParams } from '../jsonrpc/errors.ts';
-import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
+import type { JsonObject } from '../jsonrpc/messages.ts';
 import { without } from '../protocol/shape.ts';
 import type { ServerCall } from './call.ts';
 import { webCipher } from './web-cipher.ts';
@@ -78,7 +79,5 @@ export class Sealer {
 function bindingOf(call: ServerCall): string {
   const params = without(call.paramsAsSent(), '_meta', 'inputResponses', 'requestState');
   // A client may write the members in another order when it sends the request again.
-  const sorted = (_: string, value: unknown): unknown =>
-    isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
-  return JSON.stringify([call.terms.serverInfo?.name, call.caller?.id, call.method, params], sorted);
+  return canonicalJson([call.terms.serverInfo?.name, call.caller?.id, call.method, params]);
 }

@@ -1,0 +1,86 @@
+import { createReadStream } from 'node:fs';
+import { createInterface } from 'node:readline';
+import { isObject, quote } from '../../../extend.ts';
+import type { AuditRecord } from '../../../layers/host/index.ts';
+import { fileError, usageError } from '../../failure.ts';
+
+/** A line that holds no record. A crash can leave half of one, so it does not stop the reading. */
+export interface Skipped {
+  readonly file: string;
+  readonly line: number;
+  readonly reason: string;
+}
+
+const FORMAT_VERSION: AuditRecord['v'] = 1;
+const REQUIRED = { callId: 'string', time: 'string', method: 'string', outcome: 'string', latencyMs: 'number' };
+const OPTIONAL = { name: 'string', code: 'string', resultBytes: 'number' };
+
+/** As many records as a host keeps while it cannot write them. */
+const BACKLOG = 100_000;
+
+/** After a write that failed, a host writes the whole batch again. This knows the records that came lately. */
+class Recent {
+  #young = new Set<string>();
+  #old = new Set<string>();
+
+  isRepeat({ callId, time, latencyMs }: AuditRecord): boolean {
+    const key = `${callId} ${time} ${latencyMs}`;
+    if (this.#young.has(key) || this.#old.has(key)) return true;
+    if (this.#young.add(key).size >= BACKLOG) [this.#old, this.#young] = [this.#young, new Set()];
+    return false;
+  }
+}
+
+/** Reads an audit, or stdin for `-`, a line at a time. Throws if it has lines, and none is a record. */
+export async function readAudit(
+  file: string,
+  onRecord: (record: AuditRecord) => void,
+  onSkipped: (skipped: Skipped) => void,
+  signal: AbortSignal,
+): Promise<void> {
+  // Lines are decoded one by one, so that a character that was cut in two spoils only its own.
+  const input = (file === '-' ? process.stdin : createReadStream(file)).setEncoding('latin1');
+  const decoder = new TextDecoder('utf-8', { fatal: true });
+  const recent = new Recent();
+  let [line, records] = [0, 0];
+  let firstSkipped: Skipped | undefined;
+  try {
+    for await (const bytes of createInterface({ input, crlfDelay: Infinity, signal })) {
+      line++;
+      let record: AuditRecord;
+      try {
+        const text = decoder.decode(Buffer.from(bytes, 'latin1')).trim();
+        if (text === '') continue;
+        record = checked(JSON.parse(text));
+      } catch (error) {
+        const { name, message } = error as Error;
+        const reason = { TypeError: 'it is not UTF-8 text', SyntaxError: 'it is not JSON' }[name] ?? message;
+        firstSkipped ??= { file, line, reason };
+        onSkipped({ file, line, reason });
+        continue;
+      }
+      records++;
+      if (!recent.isRepeat(record)) onRecord(record);
+    }
+  } catch (cause) {
+    throw fileError(file, cause);
+  }
+  signal.throwIfAborted();
+  if (firstSkipped && records === 0) {
+    throw usageError(
+      `${file}:${firstSkipped.line}: ${firstSkipped.reason}. An audit is UTF-8, with one JSON record on each line`,
+    );
+  }
+}
+
+function checked(value: unknown): AuditRecord {
+  if (!isObject(value) || value.v === undefined) throw new Error('it is not an audit record');
+  if (value.v !== FORMAT_VERSION)
+    throw new Error(`its format is ${quote(value.v)}, and this release reads ${FORMAT_VERSION}`);
+  for (const [field, type] of Object.entries({ ...REQUIRED, ...OPTIONAL })) {
+    if (value[field] === null) value[field] = undefined;
+    if (value[field] === undefined ? field in REQUIRED : typeof value[field] !== type)
+      throw new Error(`"${field}" must be a ${type}`);
+  }
+  return value as unknown as AuditRecord;
+}

@@ -1,0 +1,103 @@
+import type { JsonObject } from '../../core.ts';
+import { isObject, messageOf, quote } from '../../extend.ts';
+import { depthsOf, isLoopback, type Resolver, systemResolver } from './addresses.ts';
+import { problem, shown } from './problem.ts';
+
+/** How an authorizer reaches metadata and authorization servers. */
+export interface NetworkOptions {
+  /** Default: the connection's own fetch, which honours its proxy; in `finish`, the global one. */
+  fetch?: typeof fetch;
+  /** Origins that may be used although they are plain HTTP, or private while the server is public. */
+  trustedOrigins?: readonly string[];
+  /** Gives a host's addresses, to tell private from public. Default: the system's resolver, where there is one. */
+  resolve?: Resolver;
+  /** The time allowed for each request, in milliseconds. Default: 30 s. */
+  requestTimeout?: number;
+}
+
+/** A response, read to its end. */
+export interface Reply {
+  readonly status: number;
+  readonly headers: Headers;
+  /** Absent unless it is a JSON object. Members that were null are left out. */
+  readonly body: JsonObject | undefined;
+}
+
+const MAX_BODY_BYTES = 1024 * 1024;
+const MAX_REDIRECTS = 3;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** Every request that the layer makes, and the rules on where one may go. */
+export class Network {
+  readonly #fetch: typeof fetch;
+  readonly #options: NetworkOptions;
+
+  constructor(options: NetworkOptions, connectionFetch: typeof fetch = fetch) {
+    this.#fetch = options.fetch ?? connectionFetch;
+    this.#options = options;
+  }
+
+  /** Parses a URL that the party at `namedBy` gave as its `what`, and throws unless it is safe to go there. */
+  async check(what: string, value: unknown, namedBy: URL): Promise<URL> {
+    const url = typeof value === 'string' && URL.canParse(value) ? new URL(value) : undefined;
+    if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
+      throw problem(`The ${what} from ${namedBy.origin} is not a plain HTTPS URL: ${quote(value)}. Tell its operator.`);
+    }
+    if (this.#options.trustedOrigins?.includes(url.origin)) return url;
+    const advice = `If you trust it, add ${quote(url.origin)} to trustedOrigins.`;
+    if (url.protocol === 'http:' && !(isLoopback(url) && isLoopback(namedBy))) {
+      throw problem(`The ${what} ${shown(url)} is plain HTTP, which would expose credentials. ${advice}`);
+    }
+    if (url.origin === namedBy.origin) return url;
+    const { resolve = systemResolver } = this.#options;
+    const [target, source] = await Promise.all([depthsOf(url, resolve), depthsOf(namedBy, resolve)]);
+    if (Math.max(...target) <= Math.min(...source)) return url;
+    throw problem(`The ${what} ${shown(url)} is at a more private address than ${namedBy.origin}. ${advice}`);
+  }
+
+  /** Sends one request to a URL that has been checked. Trouble that may pass is thrown as transient. */
+  async send(url: string | URL, init: RequestInit): Promise<Reply> {
+    const send = this.#fetch;
+    const signal = AbortSignal.timeout(Math.min(this.#options.requestTimeout ?? 30_000, MAX_TIMER_MS));
+    let reply: Reply;
+    try {
+      const response = await send(String(url), { ...init, redirect: 'manual', signal });
+      reply = { status: response.status, headers: response.headers, body: await readObject(response) };
+    } catch (error) {
+      const cause = signal.aborted ? 'no answer within requestTimeout' : messageOf((error as Error)?.cause ?? error);
+      throw problem(`the request to ${shown(url)} failed (${quote(cause)})`, { transient: true });
+    }
+    if (reply.status < 500 && reply.status !== 429 && reply.status !== 408) return reply;
+    throw problem(`${shown(url)} answered HTTP ${reply.status}`, { transient: true });
+  }
+
+  /** The JSON document at a checked URL, or nothing if there is none. Each redirect is checked in turn. */
+  async document(start: URL): Promise<JsonObject | undefined> {
+    let url = start;
+    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+      const { status, headers, body } = await this.send(url, { headers: { accept: 'application/json' } });
+      const location = status >= 300 && status < 400 && headers.get('location');
+      if (!location || !URL.canParse(location, url.href)) return status === 200 ? body : undefined;
+      url = await this.check('redirect', new URL(location, url).href, url);
+    }
+    return undefined;
+  }
+}
+
+async function readObject(response: Response): Promise<JsonObject | undefined> {
+  let size = 0;
+  const limiter = new TransformStream<Uint8Array, Uint8Array>({
+    transform(chunk, controller) {
+      size += chunk.length;
+      if (size > MAX_BODY_BYTES) throw new Error(`the response is over the limit of ${MAX_BODY_BYTES} bytes`);
+      controller.enqueue(chunk);
+    },
+  });
+  const text = await new Response(response.body?.pipeThrough(limiter)).text();
+  try {
+    const value: unknown = JSON.parse(text);
+    return isObject(value) ? Object.fromEntries(Object.entries(value).filter((entry) => entry[1] !== null)) : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,80 @@
+// mcp-keel/redis: all that replicas share, on Redis or Valkey.
+import type { Server, SharedState } from '../../core.ts';
+import { setDefaultTaskStore, type TaskStore } from '../tasks/index.ts';
+import { redisBus } from './bus.ts';
+import { Link, type RedisClient } from './link.ts';
+import { redisSessions } from './sessions.ts';
+import { shareStateKeys } from './state-keys.ts';
+import { redisStreams } from './streams.ts';
+import { redisTasks } from './tasks.ts';
+
+export type { RedisClient };
+
+/** How a server's state is kept on Redis. Times are in milliseconds. */
+export interface RedisOptions {
+  /** What every key starts with. Servers with the same prefix are replicas. The default is `mcp:<server name>:`. */
+  prefix?: string;
+  /** How long a replica may be silent before its tasks and streams count as dead. The default is 10 seconds. */
+  leaseMs?: number;
+  /** How long an unused handshake-era session is remembered. The default is a day. */
+  sessionTtlMs?: number;
+  /** The size of what one session has remembered for it. The default is 1 MiB. */
+  maxSessionBytes?: number;
+  /** How long a broken response stream can be resumed after its end. The default is 5 minutes. */
+  streamTtlMs?: number;
+  /** The size of the events that are kept of one stream. The default is 8 MiB. */
+  maxStreamBytes?: number;
+}
+
+/** A server's stores on Redis. They are in use already, and are given for layers that wrap them. */
+export interface RedisSharing extends Required<SharedState> {
+  readonly tasks: TaskStore;
+  /** Ends the layer's own connections. Close the server's transports and tasks first. */
+  close(): Promise<void>;
+}
+
+/** The version of all that is stored. Replicas with different ones share nothing. */
+const FORMAT = 'v1:';
+
+/**
+ * Puts a server's shared state on Redis, so that its replicas need no sticky routing. Call it before serving.
+ * It makes two connections with the settings of `client`, which need not be connected itself, and rejects if it cannot.
+ *
+ * @example await shareOnRedis(server, createClient({ url: process.env.REDIS_URL }));
+ */
+export async function shareOnRedis<Context>(
+  server: Server<Context>,
+  client: RedisClient,
+  options: RedisOptions = {},
+): Promise<RedisSharing> {
+  if (typeof client?.duplicate !== 'function' || !('isPubSubActive' in client)) {
+    throw new TypeError('shareOnRedis needs a client from createClient of the package redis, not a cluster or a pool');
+  }
+  const {
+    prefix = `mcp:${server.info.name}:`,
+    leaseMs = 10_000,
+    sessionTtlMs = 86_400_000,
+    maxSessionBytes = 1_048_576,
+    streamTtlMs = 300_000,
+    maxStreamBytes = 8_388_608,
+  } = options;
+  const limits = { leaseMs, sessionTtlMs, maxSessionBytes, streamTtlMs, maxStreamBytes };
+  for (const [name, value] of Object.entries(limits)) {
+    if (!Number.isSafeInteger(value) || value <= 0) throw new TypeError(`${name} must be a whole number above 0`);
+  }
+  // The client leaves its own prefix off the raw commands that are sent here.
+  const fullPrefix = `${client.options?.keyPrefix ?? ''}${prefix}${FORMAT}`;
+  const link = new Link(client, { prefix: fullPrefix, leaseMs, report: (error) => server.report(error) });
+  await link.open();
+  try {
+    await shareStateKeys(link, (keys) => server.setDefaultStateKeys(keys));
+  } catch (error) {
+    await link.close();
+    throw error;
+  }
+  const state = { bus: redisBus(link), sessions: redisSessions(link, limits), streams: redisStreams(link, limits) };
+  const tasks = redisTasks(link);
+  server.share(state);
+  setDefaultTaskStore(server, tasks);
+  return { ...state, tasks, close: () => link.close() };
+}

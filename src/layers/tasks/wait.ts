@@ -1,0 +1,209 @@
+import {
+  type CallOptions,
+  type Client,
+  isMcpError,
+  type JsonObject,
+  McpError,
+  type Progress,
+  type Subscription,
+} from '../../core.ts';
+import { isObject, printable } from '../../extend.ts';
+import { hasEnded, LONGEST_DELAY, META_PROGRESS, methods, TASK_CHANGED, type Task } from './protocol.ts';
+
+/** How a task is waited for. `timeout` applies to each request, and `totalTimeout` to the whole wait. */
+export interface WaitOptions extends CallOptions {
+  /** Gets each new state. */
+  onStatus?: ((task: Task) => void) | undefined;
+}
+
+const DEFAULT_POLL_INTERVAL = 1000;
+/** However short an interval a server asks for. */
+const SHORTEST_POLL_INTERVAL = 10;
+const RETRY_INTERVAL = 500;
+const LONGEST_NAP = 1000;
+
+/** Throws unless a result has the fields that every task has. */
+export function checkedTask(value: JsonObject, method: string): Task {
+  if (typeof value.taskId === 'string' && typeof value.status === 'string') return value as Task;
+  const message = `The result of ${method} is malformed: a task needs a taskId and a status`;
+  throw new McpError('protocol', 'answered', message, { method, data: value });
+}
+
+/** One client's wait for one task: it polls, takes pushed states, and has the callbacks answer questions. */
+export class Wait {
+  readonly #client: Client;
+  readonly #taskId: string;
+  readonly #options: WaitOptions;
+  /** For the requests that the wait makes. Its signal aborts when the wait is over. */
+  readonly #requestOptions: CallOptions & { signal: AbortSignal };
+  readonly #over = new AbortController();
+  readonly #asked = new Set<string>();
+  readonly #answer: (inputRequests: unknown) => Promise<JsonObject>;
+  #resolve!: (task: Task) => void;
+  #reject!: (error: unknown) => void;
+  #pollInterval = DEFAULT_POLL_INTERVAL;
+  #lastUpdate = -Infinity;
+  #lastReported = '';
+  #lastProgress = -Infinity;
+
+  constructor(client: Client, taskId: string, options: WaitOptions) {
+    const { onProgress, onStatus, totalTimeout, parent, ...rest } = options;
+    this.#client = client;
+    this.#taskId = taskId;
+    this.#options = options;
+    this.#requestOptions = { ...rest, signal: this.#over.signal };
+    this.#answer = client.answerer(methods.get.method, { ...this.#requestOptions, totalTimeout: Infinity });
+  }
+
+  /** Gives the task's final state. `known` is a state that has only just been read. */
+  async run(totalTimeout: number, pushed: boolean, known?: Task): Promise<Task> {
+    const { parent, signal = parent?.signal } = this.#options;
+    const ended = new Promise<Task>((resolve, reject) => {
+      this.#resolve = resolve;
+      this.#reject = reject;
+    });
+    const cancel = (): void =>
+      this.#reject(
+        new McpError('cancelled', 'unknown', 'The wait for the task was cancelled', { cause: signal?.reason }),
+      );
+    const expire = (): void => {
+      const message = `The wait for the task is over the limit of ${totalTimeout} (totalTimeout)`;
+      this.#reject(new McpError('timeout', 'unknown', message, { option: 'totalTimeout', limit: totalTimeout }));
+    };
+    const timer = totalTimeout <= LONGEST_DELAY ? setTimeout(expire, totalTimeout) : undefined;
+    // One signal may serve many waits, and would warn of a leak if each listened to it directly.
+    const ownSignal = signal && AbortSignal.any([signal]);
+    ownSignal?.addEventListener('abort', cancel);
+    let subscription: Promise<Subscription | undefined> | undefined;
+    if (signal?.aborted) cancel();
+    else {
+      this.#poll(known).catch(this.#reject);
+      if (pushed) subscription = this.#listen();
+    }
+    try {
+      return await ended;
+    } finally {
+      clearTimeout(timer);
+      ownSignal?.removeEventListener('abort', cancel);
+      this.#over.abort();
+      void subscription?.then((opened) => opened?.close());
+    }
+  }
+
+  async #poll(known: Task | undefined): Promise<void> {
+    // A task that is announced as anything but working lacks the field that goes with its status.
+    if (known?.status === 'working') {
+      this.#take(known);
+      await this.#sleep(this.#pollInterval);
+    }
+    for (;;) {
+      const get = () => this.#client.request(methods.get, { taskId: this.#taskId }, this.#requestOptions);
+      this.#take(checkedTask(await this.#persist(get), methods.get.method));
+      await this.#sleep(this.#pollInterval);
+    }
+  }
+
+  /** Pushed states only shorten the wait, so polling goes on whatever becomes of them. */
+  #listen(): Promise<Subscription | undefined> {
+    const opening = this.#client.listen({ taskIds: [this.#taskId] }, ({ method, params }) => {
+      if (method !== TASK_CHANGED || params.taskId !== this.#taskId) return;
+      const task = params as Task;
+      if ((task.status === 'completed' && !task.result) || (task.status === 'failed' && !task.error)) return;
+      try {
+        this.#take(checkedTask(task, method));
+      } catch (error) {
+        this.#reject(error);
+      }
+    });
+    return opening.catch(() => undefined);
+  }
+
+  #take(task: Task): void {
+    const updated = Date.parse(task.lastUpdatedAt);
+    if (this.#over.signal.aborted) return;
+    // A poll and a push may cross.
+    if (!(updated < this.#lastUpdate) || hasEnded(task)) this.#tell(task);
+    if (updated > this.#lastUpdate) this.#lastUpdate = updated;
+    if (typeof task.pollIntervalMs === 'number') {
+      this.#pollInterval = Math.max(task.pollIntervalMs, SHORTEST_POLL_INTERVAL);
+    }
+    if (hasEnded(task)) {
+      this.#over.abort();
+      this.#resolve(task);
+    } else if (task.status === 'input_required' && isObject(task.inputRequests)) {
+      this.#respond(task.inputRequests).catch((error) => this.#over.signal.aborted || this.#reject(error));
+    }
+  }
+
+  #tell(task: Task): void {
+    const { onStatus, onProgress } = this.#options;
+    const numbers = (task._meta as JsonObject | undefined)?.[META_PROGRESS] as Progress | undefined;
+    const summary = JSON.stringify([task.status, task.statusMessage, task.lastUpdatedAt, numbers]);
+    if (summary !== this.#lastReported) onStatus?.(task);
+    this.#lastReported = summary;
+    if (typeof numbers?.progress !== 'number' || numbers.progress <= this.#lastProgress) return;
+    this.#lastProgress = numbers.progress;
+    onProgress?.({ ...numbers, message: task.statusMessage });
+  }
+
+  async #respond(inputRequests: JsonObject): Promise<void> {
+    const fresh = Object.entries(inputRequests).filter(([key]) => !this.#asked.has(key));
+    if (fresh.length === 0) return;
+    for (const [key] of fresh) this.#asked.add(key);
+    const params = { taskId: this.#taskId, inputResponses: await this.#answer(Object.fromEntries(fresh)) };
+    await this.#persist(() => this.#client.request(methods.update, params, this.#requestOptions));
+  }
+
+  /** Reading and answering can be repeated safely, so they outlast an outage of up to one request's timeout. */
+  async #persist<Result>(request: () => Promise<Result>): Promise<Result> {
+    const giveUpAt = performance.now() + (this.#options.timeout ?? this.#client.limits.requestTimeout);
+    for (;;) {
+      try {
+        return await request();
+      } catch (error) {
+        if (!isPassing(error) || this.#client.finished || performance.now() > giveUpAt) throw error;
+      }
+      await this.#sleep(RETRY_INTERVAL);
+    }
+  }
+
+  /** Ends early if the client is closed, so that the next request says so. Never ends once the wait is over. */
+  async #sleep(ms: number): Promise<void> {
+    for (let left = ms; left > 0; left -= LONGEST_NAP) {
+      await nap(Math.min(left, LONGEST_NAP), this.#over.signal);
+      if (this.#client.finished) return;
+    }
+  }
+}
+
+function nap(ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal.aborted) return;
+    const stop = (): void => clearTimeout(timer);
+    const timer = setTimeout(() => {
+      signal.removeEventListener('abort', stop);
+      resolve();
+    }, ms);
+    signal.addEventListener('abort', stop);
+  });
+}
+
+/** The result of a task that has ended. Throws what an ordinary call would have thrown. */
+export function resultOf({ status, statusMessage, result, error }: Task): JsonObject {
+  if (status === 'cancelled') throw new McpError('cancelled', 'answered', 'The task was cancelled');
+  if (status === 'failed') {
+    const message = printable(`${error?.message ?? statusMessage ?? 'The task failed'}`);
+    throw new McpError('protocol', 'answered', message, { code: error?.code, data: error?.data });
+  }
+  if (isObject(result)) return { ...result, resultType: 'complete' };
+  throw new McpError('protocol', 'answered', 'The task is malformed: it is completed, but has no result');
+}
+
+function isPassing(error: unknown): boolean {
+  return isMcpError(error) && (error.kind === 'connection' || error.retryable === true || (error.status ?? 0) >= 500);
+}
+
+/** Whether a wait has failed for want of the server, rather than because its caller or the task ended it. */
+export function isOutOfReach(error: unknown): boolean {
+  return isPassing(error) || (isMcpError(error) && (error.kind === 'auth' || error.option === 'requestTimeout'));
+}

@@ -1,0 +1,37 @@
+// With no SDK registered. test/suites/cluster has the tests with one.
+import { Client, connectInMemory, Server } from 'mcp-keel';
+import { instrumentClient, instrumentServer } from 'mcp-keel/otel';
+import { expect, onTestFinished, test } from 'vitest';
+
+const info = { name: 'test', version: '1.0.0' };
+
+function instrumented() {
+  const server = new Server(info);
+  instrumentServer(server);
+  server.tool({ name: 'meta' }, (_, call) => Object.keys(call.meta).join());
+  return server;
+}
+
+test('nothing is added to messages', async () => {
+  const client = await connectInMemory(instrumented(), new Client(info, { revisions: ['2025-11-25'] }));
+  onTestFinished(() => client.close());
+  instrumentClient(client);
+  const { content } = await client.callTool({ name: 'meta', _meta: { own: 1 } });
+  expect(content).toEqual([{ type: 'text', text: 'own' }]);
+});
+
+test('a synchronous handler is still answered at once', () => {
+  const sent: string[] = [];
+  const link = instrumented().attach((text) => sent.push(text));
+  link.receive('{"jsonrpc":"2.0","id":1,"method":"ping"}');
+  expect(sent.map((text) => JSON.parse(text))).toEqual([{ jsonrpc: '2.0', id: 1, result: {} }]);
+});
+
+test('a client that has not connected fails in the usual way', async () => {
+  const client = new Client(info);
+  instrumentClient(client);
+  await expect(client.callTool({ name: 'meta' })).rejects.toMatchObject({
+    kind: 'not-negotiated',
+    method: 'tools/call',
+  });
+});
