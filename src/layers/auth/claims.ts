@@ -13,6 +13,8 @@ export const FLAWS = {
   kind: 'This is a refresh token or an ID token. Send an access token.',
   endless: 'The access token has no expiry. Ask for one that has.',
   anonymous: 'The access token names neither a subject nor a client. Ask for one that does.',
+  subject: "The access token's subject is not a single name. Ask for one that names one user or client.",
+  tenant: "The access token's tenant is not a single name of its issuer's. Ask for one that names one tenant.",
   bound: 'The access token is bound to a key. Send it with a DPoP proof.',
   unbound: 'The access token is not bound to a key. Ask for one with DPoP.',
 } as const;
@@ -47,33 +49,43 @@ export function callerOf(claims: Claims, rules: ClaimRules): TokenCaller | Flaw 
   if (active !== undefined && active !== true) return 'invalid';
   if (!rules.issuers.includes(iss as string)) return 'issuer';
   if (![aud].flat().includes(rules.audience)) return 'audience';
-  if (KIND_CLAIMS.some((name) => OTHER_KINDS.test(firstName(claims, [name]) ?? ''))) return 'kind';
+  if (KIND_CLAIMS.some((name) => typeof claims[name] === 'string' && OTHER_KINDS.test(claims[name]))) return 'kind';
   if (typeof exp !== 'number' || !Number.isFinite(exp)) return 'endless';
   if (exp <= now) return 'expired';
   if (typeof nbf === 'number' && nbf > now + CLOCK_SKEW_SECONDS) return 'invalid';
 
-  const subject = firstName(claims, ['sub']);
-  const client = subject === undefined ? firstName(claims, ['client_id', 'azp']) : undefined;
+  const subject = firstClaim(claims, ['sub']);
+  const client = subject === undefined ? firstClaim(claims, ['client_id', 'azp']) : undefined;
   if (subject === undefined && client === undefined) return 'anonymous';
-  const tenant = firstName(claims, rules.tenantClaim === undefined ? TENANT_CLAIMS : [rules.tenantClaim]);
+  if (!isName(subject ?? client)) return 'subject';
+  const tenant = firstClaim(claims, rules.tenantClaim === undefined ? TENANT_CLAIMS : [rules.tenantClaim]);
+  if (tenant !== undefined && !isName(tenant)) return 'tenant';
+  const [issuer, ownName] = [iss as string, tenant?.toString()];
+  const [mainIssuer, ...otherIssuers] = rules.issuers;
+  // The main issuer's tenants keep their plain names, so it must not use a name that stands for another's.
+  if (issuer === mainIssuer && otherIssuers.some((other) => ownName?.split('#')[0] === other)) return 'tenant';
 
   // Frozen, because every request with this token shares the one object.
   return Object.freeze({
     // A subject is unique only within its issuer and tenant.
-    id: JSON.stringify([iss, tenant, subject, client]),
-    subject,
-    tenant,
+    id: JSON.stringify([issuer, ownName, subject?.toString(), client?.toString()]),
+    issuer,
+    subject: subject?.toString(),
+    tenant: issuer === mainIssuer ? ownName : ownName === undefined ? issuer : `${issuer}#${ownName}`,
     scopes: Object.freeze(withImplied(grantedScopes(claims), rules.implies)),
     expiresAt: exp * 1000,
     claims: Object.freeze({ ...claims }),
   });
 }
 
-function firstName(claims: Claims, names: readonly string[]): string | undefined {
-  const found = names
-    .map((name) => claims[name])
-    .find((value) => (typeof value === 'string' && value !== '') || Number.isSafeInteger(value));
-  return found === undefined ? undefined : String(found);
+/** The first of these claims that the token has. One with an odd value still counts, so that it can be refused. */
+function firstClaim(claims: Claims, names: readonly string[]): NonNullable<unknown> | undefined {
+  return names.map((name) => claims[name]).find((value) => value !== undefined && value !== null);
+}
+
+/** A number past 2^53 is no name: it has lost digits, and may now equal another. */
+function isName(value: unknown): boolean {
+  return (typeof value === 'string' && value !== '') || Number.isSafeInteger(value);
 }
 
 /** Issuers write scopes as `scope` or `scp`, in one string or as an array. */

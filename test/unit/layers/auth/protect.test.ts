@@ -147,6 +147,30 @@ describe('tokens', () => {
     await expect(idOf(other.sign({ aud: notes.url, iss: issuer.url }))).rejects.toThrow();
   });
 
+  test('each issuer has its own tenants, and the first keeps their plain names', async () => {
+    const { issuer, notes, mint, send, callerOf } = await setUp();
+    const partner = await startIssuer();
+    notes.reconfigure({ issuer: [issuer.url, partner.url] });
+    const ofPartner = (claims = {}) => partner.sign({ aud: notes.url, ...claims });
+    const tokens = await Promise.all([mint({ org_id: 17 }), mint(), ofPartner({ org_id: 17 }), ofPartner()]);
+    expect((await Promise.all(tokens.map(callerOf))).map((caller) => [caller.issuer, caller.tenant])).toEqual([
+      [issuer.url, '17'],
+      [issuer.url, undefined],
+      [partner.url, `${partner.url}#17`],
+      [partner.url, partner.url],
+    ]);
+    for (const tenant of [`${partner.url}#17`, partner.url])
+      expect((await send(await mint({ tenant }))).status).toBe(401);
+  });
+
+  test('a tenant or subject that is no single name is refused, though another claim could stand in', async () => {
+    const { mint, send } = await setUp();
+    for (const value of [['north'], ['north', 'south'], [], { id: 'north' }, true, '', 1.5, 2 ** 53]) {
+      expect((await send(await mint({ tenant: value, org_id: 'south' }))).challenge).toMatch(/tenant is not a single/);
+      expect((await send(await mint({ sub: value, client_id: 'app' }))).status).toBe(401);
+    }
+  });
+
   test('a session serves only the caller who opened it', async () => {
     const { notes, mint } = await setUp();
     const send = async (token: string, message: object, headers = {}) => {
