@@ -17,6 +17,7 @@ export { type DecodeLimits, decode, encode } from './jsonrpc/codec.ts';
 export { RpcError } from './jsonrpc/errors.ts';
 export { LineReader, type LineSink } from './jsonrpc/line-reader.ts';
 export type * from './jsonrpc/messages.ts';
+export type { NumberReader } from './jsonrpc/read-exact.ts';
 export type { Caller } from './protocol/caller.ts';
 export { ErrorCode, type ErrorDetails, type ErrorKind, isMcpError, McpError, type Outcome } from './protocol/errors.ts';
 export { defineMethod, type ListName, type Method, type MethodDefinition, type Side } from './protocol/methods.ts';
@@ -35,5 +36,6 @@ export type { ResourceReturn, ResourceSettings, TemplateSettings } from './serve
 export { type Link, Server, type ServerOptions } from './server/server.ts';
 export type { CompletableSettings, Completer, Registration, Settings } from './server/settings.ts';
 export type { Bus, SessionFields, SessionStore, SharedState, StreamFollower, StreamStore } from './server/shared.ts';
+export type { Audience, Watcher } from './server/subscriber.ts';
 export type { FilterField, Honoured } from './server/subscriptions.ts';
 export type { ToolDefinition, ToolReturn } from './server/tools.ts';

@@ -1,4 +1,5 @@
 import type { Environment } from '../engine/environment.ts';
+import { stringifyExact } from '../jsonrpc/exact-number.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
 import { READ_RESOURCE } from '../protocol/methods.ts';
 
@@ -33,7 +34,7 @@ export class ResultCache {
     const isForeign = entry.identity !== undefined && entry.identity !== identity;
     if (isForeign || entry.expires <= this.#env.runtime.now()) return undefined;
     this.#add(key, entry);
-    return JSON.parse(entry.json);
+    return this.#env.parse(entry.json);
   }
 
   /** With an `identity` of `undefined`, only a public result is kept. */
@@ -45,7 +46,7 @@ export class ResultCache {
     if (typeof ttlMs !== 'number' || ttlMs <= 0 || (!isPublic && identity === undefined)) return;
     const topic = method === READ_RESOURCE ? `resources:${params?.uri}` : (method.split('/')[0] as string);
     const expires = this.#env.runtime.now() + ttlMs;
-    const json = JSON.stringify(result);
+    const json = stringifyExact(result);
     // One that cannot stay must not push out all the others on its way.
     if (key.length + json.length + OVERHEAD > this.#env.limits.maxCacheBytes) return;
     this.#add(key, { json, expires, topic, identity: isPublic ? undefined : identity });

@@ -3,6 +3,7 @@ import { Link } from '../engine/link.ts';
 import { noop } from '../engine/maybe.ts';
 import { Outgoing } from '../engine/outgoing.ts';
 import { type Reply, refuse } from '../engine/reply.ts';
+import { stringifyExact } from '../jsonrpc/exact-number.ts';
 import type {
   InvalidMessage,
   JsonObject,
@@ -102,7 +103,7 @@ export class Connection extends Link implements Receiver {
   }
 
   notify(method: string, params?: JsonObject): void {
-    this.send(encodeWithin(this.env.limits, undefined, method, JSON.stringify(params)));
+    this.send(encodeWithin(this.env.limits, undefined, method, stringifyExact(params)));
     if (this.env.tracing) this.env.trace('out', { method, params }, this.revision);
   }
 

@@ -5,6 +5,7 @@ import { andThen, type MaybePromise } from '../engine/maybe.ts';
 import type { Outgoing } from '../engine/outgoing.ts';
 import type { Reply } from '../engine/reply.ts';
 import { invalidParams, METHOD_NOT_FOUND } from '../jsonrpc/errors.ts';
+import { stringifyExact } from '../jsonrpc/exact-number.ts';
 import { type ErrorObject, isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import { MISSING_CAPABILITY } from '../protocol/errors.ts';
 import { mergeCapabilities, notNegotiated, type Terms } from '../protocol/gate.ts';
@@ -81,7 +82,7 @@ export class ClientDispatcher extends Dispatcher<ClientCall> {
         throw new TypeError(`In revision ${revision.id}, sampling gives one content block`);
       result = { ...result, content: shapeBlock(block, revision) };
     }
-    return JSON.stringify(result);
+    return stringifyExact(result);
   }
 
   #answer(method: string, callback: (params: JsonObject, call: ClientCall) => MaybePromise<unknown>): void {

@@ -1,5 +1,6 @@
 import type { Outgoing } from '../engine/outgoing.ts';
 import { encodeId, membersOf, prependMembers } from '../jsonrpc/codec.ts';
+import { stringifyExact } from '../jsonrpc/exact-number.ts';
 import { merge } from '../jsonrpc/merge.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
 import type { Terms } from '../protocol/gate.ts';
@@ -29,11 +30,11 @@ export class ParamsWriter {
     const progressToken = options.onProgress && id;
     if (params?._meta !== undefined || options.capabilities || options.logLevel) {
       const _meta = merge(without(metaOf(params) ?? {}, ...OWN_META), { progressToken, ...this.#ownMeta(options) });
-      return JSON.stringify(merge(params, { _meta }));
+      return stringifyExact(merge(params, { _meta }));
     }
     const usual = this.#usualMeta;
     const meta = progressToken ? `"progressToken":${encodeId(progressToken)}${usual && ','}${usual}` : usual;
-    const json = JSON.stringify(params);
+    const json = stringifyExact(params);
     return meta ? prependMembers(`"_meta":{${meta}}`, json ?? '{}') : json;
   }
 

@@ -1,5 +1,6 @@
 import { onAbort } from '../engine/abort.ts';
 import { cancelledError } from '../engine/outgoing.ts';
+import { stringifyExact } from '../jsonrpc/exact-number.ts';
 import { merge } from '../jsonrpc/merge.ts';
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import { HEADER_MISMATCH, isMcpError, McpError, overLimit, withOutcome } from '../protocol/errors.ts';
@@ -76,7 +77,7 @@ export class Requester {
     if (isPersonal || latest?.terms.revision.handshake) return this.#exchange(request, row, true);
     const identityNow = () => (transport.identity ? transport.identity() : '');
     const identity = identityNow();
-    const key = method + JSON.stringify(params ? withoutTracing(params) : {});
+    const key = method + stringifyExact(params ? withoutTracing(params) : {});
     const usable =
       options.cache !== false && !(options.signal ?? options.parent)?.aborted && !this.#connector.isFinished;
     const cached = usable ? this.#cache.get(key, identity) : undefined;

@@ -1,5 +1,6 @@
 import { encodeId, isRequestId, prependMembers } from '../jsonrpc/codec.ts';
 import { markForPeer } from '../jsonrpc/errors.ts';
+import { stringifyExact } from '../jsonrpc/exact-number.ts';
 import { merge } from '../jsonrpc/merge.ts';
 import type { ErrorObject, JsonObject, RequestId } from '../jsonrpc/messages.ts';
 import { McpError, overLimit } from '../protocol/errors.ts';
@@ -101,7 +102,7 @@ export class Call<CallTerms extends Terms = Terms, Host extends CallHost = CallH
       message: this.terms.revision.progressMessages ? message : undefined,
     };
     const params = rest ? merge(merge(rest, fields), { progressToken: undefined }) : fields;
-    this.emit(PROGRESS, params, prependMembers(`"progressToken":${encodeId(token)}`, JSON.stringify(params)));
+    this.emit(PROGRESS, params, prependMembers(`"progressToken":${encodeId(token)}`, stringifyExact(params)));
   }
 
   /** What the peer would be told of an exception. One that is not meant for it goes to `onError`. */
@@ -110,7 +111,7 @@ export class Call<CallTerms extends Terms = Terms, Host extends CallHost = CallH
   }
 
   /** @internal Writes a notification that belongs to this call, unless it is over. */
-  emit(method: string, params: unknown, paramsJson: string | undefined = JSON.stringify(params)): void {
+  emit(method: string, params: unknown, paramsJson: string | undefined = stringifyExact(params)): void {
     // A subscription carries only what it asked for.
     if (this.phase === 'over' || (this.method === LISTEN && (method === LOG || method === PROGRESS))) return;
     const { env } = this.host;

@@ -1,8 +1,12 @@
+import { decode } from '../jsonrpc/codec.ts';
 import { errorForPeer, INTERNAL_ERROR } from '../jsonrpc/errors.ts';
-import type { ErrorObject, RequestId } from '../jsonrpc/messages.ts';
+import type { Decoded, ErrorObject, JsonObject, RequestId } from '../jsonrpc/messages.ts';
+import type { NumberReader } from '../jsonrpc/read-exact.ts';
 import { printable } from '../jsonrpc/text.ts';
 import type { ValidatorOption } from '../protocol/compile.ts';
 import type { ErrorKind } from '../protocol/errors.ts';
+import { findRoundedId } from '../protocol/meta.ts';
+import { PROGRESS } from '../protocol/methods.ts';
 import { pinRevisions, type Revision, type RevisionId } from '../protocol/revisions.ts';
 import { Deadlines } from './deadlines.ts';
 import { defaultLimits, type Limits, withLimits } from './limits.ts';
@@ -39,6 +43,8 @@ export interface EngineOptions {
   limits?: Partial<Limits>;
   /** Checks JSON Schemas. `mcp-keel` has one built in; `false` leaves them unchecked. */
   validator?: ValidatorOption;
+  /** For a proxy: `exactNumbers` of `mcp-keel/extend` keeps every digit of the numbers that pass through. */
+  numbers?: NumberReader | undefined;
   runtime?: Partial<Runtime>;
   /** Gets the failures that no caller can be given. The default writes them to the console's error stream. */
   onError?(error: unknown, context: ErrorContext): void;
@@ -56,15 +62,31 @@ export class Environment {
   readonly validator: ValidatorOption;
   readonly tracing: boolean;
   readonly #options: EngineOptions;
+  readonly #restoreDigits: ((parsed: unknown, text: string) => unknown) | undefined;
 
   constructor(options: EngineOptions) {
     this.revisions = pinRevisions(options.revisions);
     this.limits = withLimits(defaultLimits(), options.limits);
     this.runtime = resolveRuntime(options.runtime);
     this.deadlines = new Deadlines(this.runtime);
-    this.validator = options.validator;
+    this.validator = seeingPlainNumbers(options);
     this.tracing = options.trace !== undefined;
     this.#options = options;
+    const { numbers } = options;
+    // The engine itself compares the figures of a progress report, so those stay plain numbers.
+    this.#restoreDigits =
+      numbers && ((parsed, text) => (parsed as JsonObject).method === PROGRESS || numbers.restore(parsed, text));
+  }
+
+  /** Reads a peer's message within the limits. It never throws. */
+  decode(text: string): Decoded | Decoded[] {
+    return decode(text, this.limits, findRoundedId, this.#restoreDigits);
+  }
+
+  /** Parses JSON that the engine has kept or sealed, with numbers as they arrived. */
+  parse<Value = JsonObject>(json: string): Value {
+    const { numbers } = this.#options;
+    return numbers ? (numbers.restore(JSON.parse(json), json) as Value) : JSON.parse(json);
   }
 
   report(error: unknown, context: ErrorContext = {}): void {
@@ -114,6 +136,17 @@ export class Environment {
     const { trace = noop, tracePayloads } = this.#options;
     this.guard(trace, tracePayloads ? { ...event, params, result } : event);
   }
+}
+
+/** Schemas are checked against the nearest doubles, since a validator knows no other numbers. */
+function seeingPlainNumbers({ validator, numbers }: EngineOptions): ValidatorOption {
+  if (!validator || !numbers) return validator;
+  return {
+    compile(schema, options) {
+      const check = validator.compile(numbers.approximate(schema) as JsonObject, options);
+      return (value) => check(numbers.approximate(value));
+    },
+  };
 }
 
 function printError(error: unknown, { method, reference }: ErrorContext): void {

@@ -1,9 +1,8 @@
-import { decode, invalid } from '../jsonrpc/codec.ts';
+import { invalid } from '../jsonrpc/codec.ts';
 import { INVALID_REQUEST } from '../jsonrpc/errors.ts';
 import type { Decoded, InvalidMessage, NotificationMessage, RequestId, RequestMessage } from '../jsonrpc/messages.ts';
 import { messageOf } from '../jsonrpc/text.ts';
 import { McpError } from '../protocol/errors.ts';
-import { findRoundedId } from '../protocol/meta.ts';
 import { CANCELLED, PROGRESS } from '../protocol/methods.ts';
 import type { Revision } from '../protocol/revisions.ts';
 import { serveBatch } from './batch.ts';
@@ -210,7 +209,7 @@ export abstract class Link implements Reply {
     const { limits } = this.env;
     const text = typeof input === 'string' ? input : '';
     try {
-      const decoded = typeof input === 'string' ? decode(input, limits, findRoundedId) : input;
+      const decoded = typeof input === 'string' ? this.env.decode(input) : input;
       if (!Array.isArray(decoded)) this.#route(decoded, this, text, origin);
       else if (this.revision?.batches) {
         serveBatch(decoded, this, limits.maxMessageBytes, (message, reply) => this.#route(message, reply, '', origin));

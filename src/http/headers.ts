@@ -48,6 +48,8 @@ export function decodeHeaderValue(value: string): string | undefined {
 export function mirroredArgument(args: unknown, path: readonly string[]): string | number | boolean | undefined {
   let value = args;
   for (const key of path) value = isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+  // An exact number is mirrored as the double that it is checked as.
+  if (isObject(value) && typeof value.valueOf === 'function') value = value.valueOf();
   return typeof value === 'object' ? undefined : (value as string | number | boolean | undefined);
 }
 

@@ -1,5 +1,6 @@
 import { INVALID_REQUEST, overLimit, PARSE_ERROR } from './errors.ts';
 import { exactIntegers, isRounded } from './exact-integers.ts';
+import { stringifyExact } from './exact-number.ts';
 import type { Decoded, ErrorObject, InvalidMessage, JsonObject, Message, RequestId } from './messages.ts';
 import { isObject } from './messages.ts';
 import { nestsDeeperThan } from './nesting.ts';
@@ -29,6 +30,7 @@ export function decode(
   text: string,
   limits: DecodeLimits = DEFAULT_DECODE_LIMITS,
   findRoundedId?: RoundedIdFinder,
+  restoreDigits?: (parsed: unknown, text: string) => unknown,
 ): Decoded | Decoded[] {
   if (exceedsBytes(text, limits.maxMessageBytes)) return tooLarge(limits.maxMessageBytes, text, text);
   // Parsing 32 MiB of opening brackets would take seconds and gigabytes, so long text is measured first.
@@ -46,12 +48,17 @@ export function decode(
   const maxDepth = !isLong && text.length > 2 * limits.maxDepth ? limits.maxDepth : 0;
   if (!Array.isArray(value)) {
     if (hasRoundedId(value, findRoundedId)) restoreIds([value], `[${text}]`, findRoundedId);
-    return classify(value, maxDepth);
+    const message = classify(value, maxDepth);
+    if (message.type !== 'invalid') restoreDigits?.(value, text);
+    return message;
   }
   if (value.length === 0) return invalid(undefined, 'A batch must not be empty');
   if (value.length > limits.maxBatchLength) return passed(undefined, 'maxBatchLength', limits.maxBatchLength, false);
   if (value.some((item) => hasRoundedId(item, findRoundedId))) restoreIds(value, text, findRoundedId);
-  return value.map((item) => classify(item, maxDepth));
+  const batch = value.map((item) => classify(item, maxDepth));
+  // What nests too deeply must not be walked.
+  if (!batch.some((message) => 'option' in message)) restoreDigits?.(value, text);
+  return batch;
 }
 
 function classify(value: unknown, maxDepth: number): Decoded {
@@ -126,9 +133,9 @@ function passed(id: RequestId | undefined, option: string, limit: number, isResp
 
 /** Writes one message, on one line. */
 export function encode(message: Message): string {
-  if (message.type === 'result') return encodeResult(message.id, JSON.stringify(message.result));
+  if (message.type === 'result') return encodeResult(message.id, stringifyExact(message.result));
   if (message.type === 'error') return encodeError(message.id ?? null, message.error);
-  return encodeRequest(message.id, message.method, JSON.stringify(message.params));
+  return encodeRequest(message.id, message.method, stringifyExact(message.params));
 }
 
 export function encodeId(id: RequestId | null): string {
@@ -148,7 +155,7 @@ export function encodeResult(id: RequestId, resultJson: string): string {
 
 /** An id of `undefined` is left out; `null` is written. */
 export function encodeError(id: RequestId | null | undefined, { code, message, data }: ErrorObject): string {
-  const error = JSON.stringify({ code, message, data });
+  const error = stringifyExact({ code, message, data });
   return `{"jsonrpc":"2.0",${id === undefined ? '' : `"id":${encodeId(id)},`}"error":${error}}`;
 }
 
@@ -159,5 +166,5 @@ export function prependMembers(members: string, objectJson: string): string {
 
 /** The serialised members of an object, without its braces. */
 export function membersOf(value: object): string {
-  return JSON.stringify(value).slice(1, -1);
+  return stringifyExact(value).slice(1, -1);
 }

@@ -17,7 +17,8 @@ export function nestsDeeperThan(text: string, levels: number): boolean {
   return false;
 }
 
-function endOfString(text: string, start: number): number {
+/** The index of the quote that closes the string which opens at `start`. */
+export function endOfString(text: string, start: number): number {
   for (let end = text.indexOf('"', start + 1); end !== -1; end = text.indexOf('"', end + 1)) {
     let backslashes = 0;
     while (text.charCodeAt(end - 1 - backslashes) === BACKSLASH) backslashes++;

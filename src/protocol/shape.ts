@@ -1,4 +1,5 @@
 // Fits what a handler wrote for the newest revision to an older one. Nothing here changes its input.
+import { stringifyExact } from '../jsonrpc/exact-number.ts';
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import type { Revision, RevisionId } from './revisions.ts';
 import type { ClientCapabilities, CompleteParams } from './types/index.ts';
@@ -113,7 +114,7 @@ export function shapeToolResult(result: JsonObject, revision: Revision, items: s
   if (allowed === 'objects' && isObject(structuredContent)) return shaped;
 
   // The value cannot travel as it is, so make sure that it does as text.
-  const text = JSON.stringify(structuredContent);
+  const text = stringifyExact(structuredContent);
   const content = (shaped.content ?? []) as JsonObject[];
   const hasTwin = content.some((block) => block.text === text);
   return { ...without(shaped, 'structuredContent'), content: hasTwin ? content : [...content, { type: 'text', text }] };

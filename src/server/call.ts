@@ -3,6 +3,7 @@ import { Outgoing, type RequestOptions } from '../engine/outgoing.ts';
 import { NO_REPLY, type Reply } from '../engine/reply.ts';
 import { randomHex } from '../engine/runtime.ts';
 import { INTERNAL_ERROR, INVALID_PARAMS } from '../jsonrpc/errors.ts';
+import { stringifyExact } from '../jsonrpc/exact-number.ts';
 import { merge } from '../jsonrpc/merge.ts';
 import { type ErrorObject, isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import type { Caller } from '../protocol/caller.ts';
@@ -110,7 +111,7 @@ export class ServerCall<Context = unknown> extends Call<ServerTerms, ServerDispa
     const given = params as JsonObject | undefined;
     const fitted = this.host.methods.get(name)?.question ? this.fit({ method: name, params: given }) : given;
     const request = new Outgoing(requests, this.reply, revision, name, fitted, options);
-    const answer = requests.start<Result>(request, JSON.stringify(fitted));
+    const answer = requests.start<Result>(request, stringifyExact(fitted));
     this.adopt(request);
     // On a synchronous pipe, the peer may have gone while it was being written.
     if (this.aborted) this.cancelChildren(this.abortReason);
@@ -196,7 +197,7 @@ export class ServerCall<Context = unknown> extends Call<ServerTerms, ServerDispa
 
   /** @internal */
   paramsAsSent(): JsonObject {
-    const params: unknown = this.#source && JSON.parse(this.#source).params;
+    const params: unknown = this.#source && this.host.env.parse(this.#source).params;
     return isObject(params) ? params : this.params;
   }
 

@@ -1,3 +1,4 @@
+import { stringifyExact } from '../jsonrpc/exact-number.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
 
 /** Throws for a content block that a client would reject. Blocks of unknown types pass. */
@@ -44,7 +45,7 @@ export function plainResultMembers(result: JsonObject, twin: string | undefined)
 export function withFreshTwin(call: { twin: string | undefined }, result: JsonObject): JsonObject {
   const { twin } = call;
   if (twin === undefined || result?.structuredContent === undefined || !Array.isArray(result.content)) return result;
-  const text = JSON.stringify(result.structuredContent);
+  const text = stringifyExact(result.structuredContent);
   if (text === twin) return result;
   call.twin = text;
   return { ...result, content: result.content.map((block) => (block?.text === twin ? { ...block, text } : block)) };

@@ -4,6 +4,7 @@ import type { Environment } from '../engine/environment.ts';
 import { isThenable, type MaybePromise, noop } from '../engine/maybe.ts';
 import type { Reply } from '../engine/reply.ts';
 import { membersOf, prependMembers } from '../jsonrpc/codec.ts';
+import { stringifyExact } from '../jsonrpc/exact-number.ts';
 import { merge } from '../jsonrpc/merge.ts';
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import type { McpError } from '../protocol/errors.ts';
@@ -139,7 +140,7 @@ export class ServerDispatcher extends Dispatcher<ServerCall> implements Offer {
       return revision.handshake ? withoutDefaults(shaped, cacheable) : this.#withDefaults(shaped, cacheable);
     const members = cacheable ? undefined : plainResultMembers(shaped, twin);
     if (members !== undefined) return `${revision.handshake ? '{' : this.#opening}${members}}`;
-    const json = JSON.stringify(shaped);
+    const json = stringifyExact(shaped);
     if (shaped.toJSON !== undefined && !json?.startsWith('{')) throw new TypeError('A result must be a JSON object');
     return revision.handshake ? json : prependMembers(cacheable ? this.#cacheableHead : this.#head, json);
   }
@@ -151,7 +152,7 @@ export class ServerDispatcher extends Dispatcher<ServerCall> implements Offer {
       full.ttlMs = Math.min(Math.max(Math.floor(Number(result.ttlMs)) || 0, 0), Number.MAX_SAFE_INTEGER);
       full.cacheScope = result.cacheScope === 'public' ? 'public' : UNCACHED.cacheScope;
     }
-    return JSON.stringify(full);
+    return stringifyExact(full);
   }
 }
 
@@ -160,5 +161,5 @@ function withoutDefaults(result: JsonObject, cacheable: boolean): string {
   const meta = metaOf(result) && without(result._meta as JsonObject, META_SERVER_INFO);
   const hints = cacheable ? { ttlMs: undefined, cacheScope: undefined } : undefined;
   const _meta = meta && Object.keys(meta).length > 0 ? meta : undefined;
-  return JSON.stringify(merge(result, { resultType: undefined, _meta, ...hints }));
+  return stringifyExact(merge(result, { resultType: undefined, _meta, ...hints }));
 }

@@ -15,7 +15,7 @@ import type {
   Resource,
   ResourceTemplate,
 } from '../protocol/types/index.ts';
-import { UriRouter } from '../protocol/uri-router.ts';
+import { type UriMatch, UriTable } from '../protocol/uri-table.ts';
 import { UriTemplate } from '../protocol/uri-template.ts';
 import type { ServerCall } from './call.ts';
 import { Catalog, type Entry, isVisible, type ListOptions, requireScopes } from './catalog.ts';
@@ -50,15 +50,13 @@ interface ResourceEntry extends Entry {
 
 /** A watched URI is kept for as long as its session, so it cannot be as long as a message. */
 const LONGEST_WATCHED_URI = 8192;
-/** A percent-encoded letter, digit, or one of `-./_~`. */
-const NEEDLESS_ESCAPE = /%(?:2[d-f]|3\d|[46][1-9a-f]|[57][\da]|5f|7e)/gi;
 
 /** A server's resources and resource templates. */
 export class Resources {
   readonly fixed: Catalog<ResourceEntry>;
   readonly templates: Catalog<ResourceEntry>;
   readonly #host: ServerDispatcher;
-  readonly #router = new UriRouter<ResourceEntry>();
+  readonly #table = new UriTable<ResourceEntry>();
 
   constructor(host: ServerDispatcher, options: ListOptions) {
     this.#host = host;
@@ -78,7 +76,10 @@ export class Resources {
   }
 
   add(definition: Resource, handler: Entry['handler'], settings: ResourceSettings = {}): Registration {
-    return this.fixed.add({ definition, settings, handler });
+    const { uri } = definition;
+    const registration = this.fixed.add({ definition, settings, handler }, () => this.#table.remove(uri));
+    this.#table.add(uri, this.fixed.get(uri) as ResourceEntry);
+    return registration;
   }
 
   addTemplate(definition: ResourceTemplate, handler: Entry['handler'], settings: TemplateSettings = {}): Registration {
@@ -86,8 +87,8 @@ export class Resources {
     const label = () => `The params of ${quote(template.template)}`;
     const schema = settings.params && compileSchema(settings.params, this.#host.env.validator, label);
     const entry = { definition, settings, handler, schema };
-    const registration = this.templates.add(entry, () => this.#router.remove(template.template));
-    this.#router.add(template, this.templates.get(template.template) as ResourceEntry);
+    const registration = this.templates.add(entry, () => this.#table.removeTemplate(template.template));
+    this.#table.addTemplate(template.template, this.templates.get(template.template) as ResourceEntry);
     return registration;
   }
 
@@ -107,13 +108,18 @@ export class Resources {
     return { scopes: [...new Set(some.flatMap((uri) => this.#resolve(uri, call)?.value.settings.scopes ?? []))] };
   }
 
-  #resolve(uri: unknown, call: ServerCall): { value: ResourceEntry; params: unknown } | undefined {
+  /** The entry that serves a URI to this caller. A template never opens a second way to a resource that is guarded. */
+  #resolve(uri: unknown, call: ServerCall): UriMatch<ResourceEntry> | undefined {
     if (typeof uri !== 'string') return undefined;
-    const value = this.fixed.get(uri);
-    // A template must not open a second way to a resource that is hidden.
-    if (value) return isVisible(value.settings, call) ? { value, params: uri } : undefined;
-    const match = this.#router.match(uri);
-    return match && !escapes(uri, match.params) && isVisible(match.value.settings, call) ? match : undefined;
+    const match = this.#table.match(uri);
+    if (!match || !isVisible(match.value.settings, call)) return undefined;
+    const { value, params } = match;
+    if (!params) return match;
+    const namesakes = this.#table.namesakes(uri).map(({ settings }) => settings);
+    if (escapes(uri, params) || !namesakes.every((settings) => isVisible(settings, call))) return undefined;
+    if (!namesakes.some((settings) => settings.scopes)) return match;
+    const scopes = [...new Set([value.settings, ...namesakes].flatMap((settings) => settings.scopes ?? []))];
+    return { params, value: { ...value, settings: { ...value.settings, scopes } } };
   }
 
   #mayWatch(uri: string, call: ServerCall): boolean {
@@ -131,14 +137,7 @@ export class Resources {
     if (!match) throw notFound(uri);
     const entry = match.value;
     if (entry.settings.scopes) requireScopes(entry.settings, call);
-    if (uri.includes('%')) {
-      // Needless escapes must not lead past a guarded resource to a wider template, which would then decode them.
-      const plain = uri.replace(NEEDLESS_ESCAPE, (escaped) => decodeURIComponent(escaped));
-      const { settings } = this.fixed.get(plain) ?? this.#router.match(plain)?.value ?? entry;
-      if (!isVisible(settings, call)) throw notFound(uri);
-      requireScopes(settings, call);
-    }
-    const value = andThen(entry.schema?.validate(match.params) ?? { value: match.params }, (verdict) => {
+    const value = andThen(entry.schema?.validate(match.params) ?? { value: match.params ?? uri }, (verdict) => {
       if (verdict.issues) throw invalidParams(`Invalid URI ${quote(uri)}: ${describeIssues(verdict.issues)}`, { uri });
       return entry.handler(verdict.value as never, call as ServerCall<never>);
     });

@@ -2,6 +2,7 @@ import type { Environment } from '../engine/environment.ts';
 import { type Cipher, lacking, randomHex } from '../engine/runtime.ts';
 import { canonicalJson } from '../jsonrpc/canonical.ts';
 import { invalidParams } from '../jsonrpc/errors.ts';
+import { stringifyExact } from '../jsonrpc/exact-number.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
 import { without } from '../protocol/shape.ts';
 import type { ServerCall } from './call.ts';
@@ -44,7 +45,7 @@ export class Sealer {
     const { runtime, limits } = this.#env;
     const cipher = this.#requireCipher();
     if (this.#keys.length === 0) this.#keys = [randomHex(runtime, SHORTEST_KEY, 'Sealed state')];
-    const text = JSON.stringify({ ...carried, expires: runtime.date() + limits.stateLifetime });
+    const text = stringifyExact({ ...carried, expires: runtime.date() + limits.stateLifetime });
     return PREFIX + (await cipher.seal(this.#keys[0] as string, text, bindingOf(call)));
   }
 
@@ -58,7 +59,7 @@ export class Sealer {
         } catch {
           continue;
         }
-        const { expires, ...carried } = JSON.parse(text);
+        const { expires, ...carried } = this.#env.parse<Carried & { expires: number | null }>(text);
         // JSON writes a lifetime of Infinity as null.
         if (expires === null || expires > this.#env.runtime.date()) return carried;
         throw invalidParams('requestState has expired (limits.stateLifetime). Send the request again without it');

@@ -27,7 +27,7 @@ import { type PromptArguments, type PromptReturn, Prompts } from './prompts.ts';
 import { type ResourceReturn, type ResourceSettings, Resources, type TemplateSettings } from './resources.ts';
 import type { CompletableSettings, Registration, Settings } from './settings.ts';
 import type { SharedState } from './shared.ts';
-import type { Audience } from './subscriber.ts';
+import type { Audience, Watcher } from './subscriber.ts';
 import { type FilterField, serveSubscriptions } from './subscriptions.ts';
 import { type ToolDefinition, type ToolReturn, Tools } from './tools.ts';
 import { resourceTopic } from './topics.ts';
@@ -41,7 +41,7 @@ export interface ServerOptions extends EngineOptions, ListOptions {
   /** Secrets for sealed state, shared by all replicas. The first seals; each opens. The default is a random one. */
   stateKeys?: readonly string[];
   /** For a server that handles `tools/call` itself: a tool's input schema, so that `Mcp-Param-*` headers are checked. */
-  inputSchemaOf?(name: string, call: ServerCall): JsonSchema | undefined;
+  inputSchemaOf?(name: string, call: ServerCall): MaybePromise<JsonSchema | undefined>;
 }
 
 /** One end of a connection over a channel of your own. */
@@ -199,6 +199,11 @@ export class Server<Context = unknown> {
   /** Calls back when a resource gets its first watcher on this replica, and when it loses its last. */
   onWatch(listener: (uri: string, watched: boolean) => void): void {
     this.dispatcher.topics.watchListeners.push(listener);
+  }
+
+  /** Like {@link onWatch}, for each single subscription, pipe or GET stream that starts or stops watching a resource. */
+  onWatcher(listener: (uri: string, watched: boolean, watcher: Watcher) => void): void {
+    this.dispatcher.topics.watcherListeners.push(listener);
   }
 
   /** Notifies the subscribers of a topic, on every replica unless `local`. One that is behind gets only the latest. */

@@ -24,6 +24,12 @@ export interface Announcement {
   readonly to?: Audience;
 }
 
+/** Who watches a resource. `caller` and `peer` are those of the request that opened the subscription or stream. */
+export interface Watcher {
+  readonly caller: Caller | undefined;
+  readonly peer: object;
+}
+
 interface Outlet {
   send(text: string): void;
   backlog(): number;
@@ -62,6 +68,11 @@ export class Subscriber {
     this.#outlet = outlet;
     this.#terms = terms;
     this.idMember = subscriptionIdMember(id);
+  }
+
+  get watcher(): Watcher {
+    const { origin } = this.#terms;
+    return { caller: origin.caller, peer: origin };
   }
 
   watch(topic: string, watched = true): void {

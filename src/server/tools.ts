@@ -1,5 +1,6 @@
-import { isThenable, type MaybePromise } from '../engine/maybe.ts';
+import { andThen, isThenable, type MaybePromise } from '../engine/maybe.ts';
 import { errorForPeer, invalidParams } from '../jsonrpc/errors.ts';
+import { stringifyExact } from '../jsonrpc/exact-number.ts';
 import { merge } from '../jsonrpc/merge.ts';
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import { quote } from '../jsonrpc/text.ts';
@@ -34,7 +35,7 @@ export type ToolReturn<Output = undefined> =
         string | void | (Open & { isError?: boolean } & (Content | Structured<unknown>))
       : Open & { isError?: boolean } & Structured<InferInput<Output>>);
 
-type SchemaFinder = (name: string, call: ServerCall) => JsonSchema | undefined;
+type SchemaFinder = (name: string, call: ServerCall) => MaybePromise<JsonSchema | undefined>;
 
 interface ToolEntry extends Entry {
   readonly input: CompiledSchema | undefined;
@@ -60,10 +61,13 @@ export class Tools {
   }
 
   /** The arguments that a tool has mirrored in headers. To say so of a hidden tool would give it away. */
-  headersOf(name: string, call: ServerCall): readonly ParamHeader[] {
+  headersOf(name: string, call: ServerCall): MaybePromise<readonly ParamHeader[]> {
     const tool = this.catalog.get(name);
     if (tool) return tool.headers.length === 0 || this.catalog.find(name, call) ? tool.headers : [];
-    const schema = this.#inputSchemaOf?.(name, call);
+    return andThen(this.#inputSchemaOf?.(name, call), (schema) => this.#headersIn(schema));
+  }
+
+  #headersIn(schema: JsonSchema | undefined): readonly ParamHeader[] {
     if (schema && !this.#foundHeaders.has(schema)) {
       try {
         this.#foundHeaders.set(schema, paramHeaders(schema));
@@ -157,7 +161,7 @@ function withContent(tool: ToolEntry, result: JsonObject, call: ServerCall): Jso
   } else if (content != null || structuredContent === undefined) {
     throw misreturned(tool, 'an object with neither a content array nor structuredContent');
   }
-  call.twin = JSON.stringify(structuredContent);
+  call.twin = stringifyExact(structuredContent);
   return merge(result, { content: [{ type: 'text', text: call.twin }] });
 }
 

@@ -6,7 +6,7 @@ import { metaOf } from '../protocol/meta.ts';
 import { LISTS, listChangedMethod, RESOURCE_UPDATED } from '../protocol/methods.ts';
 import { without } from '../protocol/shape.ts';
 import type { Bus } from './shared.ts';
-import type { Announcement, Audience, Subscriber } from './subscriber.ts';
+import type { Announcement, Audience, Subscriber, Watcher } from './subscriber.ts';
 
 const RESOURCE_TOPIC = 'resource:';
 /** The version of what replicas say to each other. A replica ignores other versions. */
@@ -34,6 +34,7 @@ export class Topics {
   /** Subscriptions and GET streams that are open. */
   open = 0;
   readonly watchListeners: ((uri: string, watched: boolean) => void)[] = [];
+  readonly watcherListeners: ((uri: string, watched: boolean, watcher: Watcher) => void)[] = [];
   readonly #env: Environment;
   readonly #subscribers = new Map<string, Set<Subscriber>>();
   readonly #relayed = new Map<string, Set<(payload: never) => void>>();
@@ -49,15 +50,16 @@ export class Topics {
 
   add(topic: string, subscriber: Subscriber): void {
     const subscribers = this.#subscribers.get(topic);
+    if (subscribers?.has(subscriber)) return;
     this.#subscribers.set(topic, (subscribers ?? new Set()).add(subscriber));
-    if (!subscribers) this.#noteWatch(topic, true);
+    this.#noteWatch(topic, true, subscriber, !subscribers);
   }
 
   delete(topic: string, subscriber: Subscriber): void {
     const subscribers = this.#subscribers.get(topic);
-    if (!subscribers?.delete(subscriber) || subscribers.size > 0) return;
-    this.#subscribers.delete(topic);
-    this.#noteWatch(topic, false);
+    if (!subscribers?.delete(subscriber)) return;
+    if (subscribers.size === 0) this.#subscribers.delete(topic);
+    this.#noteWatch(topic, false, subscriber, subscribers.size === 0);
   }
 
   hasAudience(topic: string): boolean {
@@ -112,9 +114,11 @@ export class Topics {
     return () => listeners.delete(listener);
   }
 
-  #noteWatch(topic: string, watched: boolean): void {
+  #noteWatch(topic: string, watched: boolean, { watcher }: Subscriber, isOnly: boolean): void {
     if (!topic.startsWith(RESOURCE_TOPIC)) return;
-    for (const listener of this.watchListeners)
+    for (const listener of this.watcherListeners)
+      this.#env.guard((uri) => listener(uri, watched, watcher), topic.slice(RESOURCE_TOPIC.length));
+    for (const listener of isOnly ? this.watchListeners : [])
       this.#env.guard((uri) => listener(uri, watched), topic.slice(RESOURCE_TOPIC.length));
   }
 

@@ -9,6 +9,8 @@ export interface AuthorizedRequest {
   readonly serverUrl: string;
   /** For requests of the authorizer's own. It goes through the same proxy as the connection. */
   readonly fetch: typeof fetch;
+  /** Passes a failure that no request waits for, such as that of an early renewal, to the client's `onError`. */
+  readonly report?: (error: unknown) => void;
 }
 
 /** A 401 or 403 from the MCP server. */

@@ -161,8 +161,14 @@ export class Trip implements ResponseSink {
   }
 
   #describe(): AuthorizedRequest {
-    const { serverUrl, sender } = this.#route;
-    return { method: this.#method, url: this.url.href, serverUrl, fetch: sender.fetch };
+    const { serverUrl, sender, env } = this.#route;
+    return {
+      method: this.#method,
+      url: this.url.href,
+      serverUrl,
+      fetch: sender.fetch,
+      report: (error) => env.report(error),
+    };
   }
 
   /** Waits for the authorizer. That may be waiting for a person, so the request's idle timeout stands still. */

@@ -1,5 +1,6 @@
 // Without a handshake, headers repeat parts of the body for the sake of proxies. The two must never differ.
 
+import { andThen, type MaybePromise } from '../../engine/maybe.ts';
 import { RpcError } from '../../jsonrpc/errors.ts';
 import { isRounded } from '../../jsonrpc/exact-integers.ts';
 import type { RequestMessage } from '../../jsonrpc/messages.ts';
@@ -32,7 +33,12 @@ function requireEncodedHeader(io: HttpIo, name: string, expected: unknown): void
 }
 
 /** Throws unless the headers that mirror a request's method, subject and arguments agree with it. */
-export function checkMirrored(site: Site, io: HttpIo, { method, params }: RequestMessage, call: ServerCall): void {
+export function checkMirrored(
+  site: Site,
+  io: HttpIo,
+  { method, params }: RequestMessage,
+  call: ServerCall,
+): MaybePromise<void> {
   requireHeader(io, METHOD_HEADER, method);
   const field = site.host.methods.get(method)?.subject;
   const subject = field === undefined ? undefined : params?.[field];
@@ -40,7 +46,7 @@ export function checkMirrored(site: Site, io: HttpIo, { method, params }: Reques
   if (typeof subject !== 'string') return;
   requireEncodedHeader(io, NAME_HEADER, subject);
   if (method !== CALL_TOOL) return;
-  for (const { name, path } of site.tools.headersOf(subject, call)) {
-    requireEncodedHeader(io, name, mirroredArgument(params?.arguments, path));
-  }
+  return andThen(site.tools.headersOf(subject, call), (headers) => {
+    for (const { name, path } of headers) requireEncodedHeader(io, name, mirroredArgument(params?.arguments, path));
+  });
 }

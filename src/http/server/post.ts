@@ -4,11 +4,11 @@ import { busy } from '../../engine/dispatcher.ts';
 import { batchNotNegotiated } from '../../engine/link.ts';
 import { isThenable, type MaybePromise } from '../../engine/maybe.ts';
 import { NO_REPLY, type Reply, refuse } from '../../engine/reply.ts';
-import { decode, invalid } from '../../jsonrpc/codec.ts';
+import { invalid } from '../../jsonrpc/codec.ts';
 import { errorForPeer, PARSE_ERROR } from '../../jsonrpc/errors.ts';
 import type { Decoded, RequestMessage } from '../../jsonrpc/messages.ts';
 import { quote } from '../../jsonrpc/text.ts';
-import { findRoundedId, META_REVISION, metaOf } from '../../protocol/meta.ts';
+import { META_REVISION, metaOf } from '../../protocol/meta.ts';
 import { CANCELLED, INITIALIZE, LISTEN, PROGRESS } from '../../protocol/methods.ts';
 import { findRevision, hasHandshake, type Revision, UNSTATED_HTTP_REVISION } from '../../protocol/revisions.ts';
 import type { ServerCall } from '../../server/call.ts';
@@ -37,7 +37,7 @@ interface Post {
 
 export function servePost(site: Site, exchange: Exchange, origin: Origin, text: string): void {
   const post: Post = { site, exchange, origin, text };
-  const body = decode(text, site.env.limits, findRoundedId);
+  const body = site.env.decode(text);
   if (Array.isArray(body)) serveInSession(post, body);
   else if (body.type === 'invalid' && !(body.isResponse && body.id !== undefined)) {
     const encoding = body.error.code === PARSE_ERROR && exchange.io.header('content-encoding');
@@ -87,10 +87,12 @@ function serveAlone({ site, exchange, origin, text }: Post, message: Decoded): v
   requireHeader(io, REVISION_HEADER, meta[META_REVISION]);
   const terms = requestTerms(host, meta, origin);
   const call = host.createCall(message, terms, new PostReply(site, exchange, terms), text);
-  checkMirrored(site, io, message, call);
-  if (message.method === LISTEN && !exchange.accepts(STREAM_TYPE)) {
-    exchange.refuse(406, `${LISTEN} needs a client that accepts ${STREAM_TYPE}`, message.id);
-  } else if (isAuthorized(site, exchange, call)) host.dispatch(call);
+  const dispatch = (): void => {
+    if (message.method === LISTEN && !exchange.accepts(STREAM_TYPE)) {
+      exchange.refuse(406, `${LISTEN} needs a client that accepts ${STREAM_TYPE}`, message.id);
+    } else if (isAuthorized(site, exchange, call)) host.dispatch(call);
+  };
+  site.proceed(exchange, checkMirrored(site, io, message, call), dispatch, message.id);
 }
 
 function serveInitialize({ site, exchange, origin, text }: Post, message: RequestMessage): void {

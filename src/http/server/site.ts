@@ -3,7 +3,7 @@ import { withLimits } from '../../engine/limits.ts';
 import { isThenable, type MaybePromise } from '../../engine/maybe.ts';
 import { randomHex } from '../../engine/runtime.ts';
 import type { RequestId } from '../../jsonrpc/messages.ts';
-import { BUSY } from '../../protocol/errors.ts';
+import { BUSY, HEADER_MISMATCH } from '../../protocol/errors.ts';
 import type { ServerDispatcher } from '../../server/dispatcher.ts';
 import type { Server } from '../../server/server.ts';
 import type { SessionStore, StreamStore } from '../../server/shared.ts';
@@ -71,7 +71,7 @@ export class Site {
   /** Ends a request that failed on our side. */
   fail(exchange: Exchange, exception: unknown, id?: RequestId): void {
     const error = this.env.errorFor(exception);
-    exchange.refuse(error.code === BUSY ? 503 : 500, error, id);
+    exchange.refuse(error.code === BUSY ? 503 : error.code === HEADER_MISMATCH ? 400 : 500, error, id);
     exchange.endStream();
   }
 }
