@@ -2,7 +2,8 @@
 import type { Server, SharedState } from '../../core.ts';
 import { setDefaultTaskStore, type TaskStore } from '../tasks/index.ts';
 import { redisBus } from './bus.ts';
-import { Link, type RedisClient } from './link.ts';
+import { Connection } from './connection.ts';
+import type { RedisClient } from './master.ts';
 import { redisSessions } from './sessions.ts';
 import { shareStateKeys } from './state-keys.ts';
 import { redisStreams } from './streams.ts';
@@ -24,6 +25,8 @@ export interface RedisOptions {
   streamTtlMs?: number;
   /** The size of the events that are kept of one stream. The default is 8 MiB. */
   maxStreamBytes?: number;
+  /** What may wait in this process for a slow Redis, in each of its five queues. The default is 128 MiB. */
+  maxQueuedBytes?: number;
 }
 
 /** A server's stores on Redis. They are in use already, and are given for layers that wrap them. */
@@ -38,7 +41,7 @@ const FORMAT = 'v1:';
 
 /**
  * Puts a server's shared state on Redis, so that its replicas need no sticky routing. Call it before serving.
- * It makes two connections with the settings of `client`, which need not be connected itself, and rejects if it cannot.
+ * It makes three connections with the settings of `client`, which need not be connected itself, and rejects if it cannot.
  *
  * @example await shareOnRedis(server, createClient({ url: process.env.REDIS_URL }));
  */
@@ -47,9 +50,6 @@ export async function shareOnRedis<Context>(
   client: RedisClient,
   options: RedisOptions = {},
 ): Promise<RedisSharing> {
-  if (typeof client?.duplicate !== 'function' || !('isPubSubActive' in client)) {
-    throw new TypeError('shareOnRedis needs a client from createClient of the package redis, not a cluster or a pool');
-  }
   const {
     prefix = `mcp:${server.info.name}:`,
     leaseMs = 10_000,
@@ -57,24 +57,24 @@ export async function shareOnRedis<Context>(
     maxSessionBytes = 1_048_576,
     streamTtlMs = 300_000,
     maxStreamBytes = 8_388_608,
+    maxQueuedBytes = 134_217_728,
   } = options;
-  const limits = { leaseMs, sessionTtlMs, maxSessionBytes, streamTtlMs, maxStreamBytes };
+  const limits = { leaseMs, sessionTtlMs, maxSessionBytes, streamTtlMs, maxStreamBytes, maxQueuedBytes };
   for (const [name, value] of Object.entries(limits)) {
     if (!Number.isSafeInteger(value) || value <= 0) throw new TypeError(`${name} must be a whole number above 0`);
   }
-  // The client leaves its own prefix off the raw commands that are sent here.
-  const fullPrefix = `${client.options?.keyPrefix ?? ''}${prefix}${FORMAT}`;
-  const link = new Link(client, { prefix: fullPrefix, leaseMs, report: (error) => server.report(error) });
-  await link.open();
+  const report = (error: unknown): void => server.report(error);
+  const redis = new Connection(client, { prefix: prefix + FORMAT, leaseMs, maxQueuedBytes, report });
+  await redis.open();
   try {
-    await shareStateKeys(link, (keys) => server.setDefaultStateKeys(keys));
+    await shareStateKeys(redis, (keys) => server.setDefaultStateKeys(keys));
   } catch (error) {
-    await link.close();
+    await redis.close();
     throw error;
   }
-  const state = { bus: redisBus(link), sessions: redisSessions(link, limits), streams: redisStreams(link, limits) };
-  const tasks = redisTasks(link);
+  const state = { bus: redisBus(redis), sessions: redisSessions(redis, limits), streams: redisStreams(redis, limits) };
+  const tasks = redisTasks(redis);
   server.share(state);
   setDefaultTaskStore(server, tasks);
-  return { ...state, tasks, close: () => link.close() };
+  return { ...state, tasks, close: () => redis.close() };
 }

@@ -1,5 +1,7 @@
 import { ErrorCode, RpcError, type SessionStore } from '../../core.ts';
-import type { Link } from './link.ts';
+import { noop } from '../../extend.ts';
+import type { Connection } from './connection.ts';
+import { EVEN_IF_FULL, GROWTH_WHEN_FULL } from './lua.ts';
 
 /** The bounds of the session store. */
 export interface SessionSettings {
@@ -12,81 +14,90 @@ export interface SessionSettings {
 /** How far another replica's clock may be ahead of ours. */
 const CLOCK_SKEW = 300_000;
 
-// Most sessions have no key at all. A stamp gives the epoch and the time of its session's start, so one that is
-// younger than the expiry of keys, and from this epoch, can have had none. An older one is given a key while in use.
-// In a hash, the session's own fields start with a colon.
-const JUDGE = `
-local ttl, age = tonumber(ARGV[2]), tonumber(ARGV[3])
-local epoch = redis.call('HGET', KEYS[2], 'epoch') or ''
+// A session with state is a hash. Its own fields start with a colon. The field `epoch` names the data in Redis that the
+// session belongs to, or is `ended`. Most sessions have no state, and no hash.
+const LOAD = `
+local size = tonumber(redis.call('HGET', KEYS[1], 'bytes') or 0)
+if size > tonumber(ARGV[1]) then return size end
+if redis.call('HGET', KEYS[1], 'epoch') == ARGV[2] then redis.call('PEXPIRE', KEYS[1], ARGV[3]) end
+return redis.call('HGETALL', KEYS[1])`;
+
+const KEEP = `if redis.call('HSETNX', KEYS[1], 'epoch', ARGV[1]) == 1 then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end`;
+
+const SET = `
+local epoch, ttl, limit, ifNone, field, value = unpack(ARGV)
 local own = redis.call('HGET', KEYS[1], 'epoch')
-local state = 'known'
-if own then
-  if own ~= epoch then return {'ended'} end
-  redis.call('PEXPIRE', KEYS[1], ttl)
-elseif ARGV[1] ~= epoch then state = 'unknown'
-elseif age >= ttl then return {'ended'} end
-local function keep()
-  redis.call('HSET', KEYS[1], 'epoch', epoch)
-  redis.call('PEXPIRE', KEYS[1], ttl)
-end`;
-
-const LOAD = `${JUDGE}
-if not own and state == 'known' and age > ttl / 2 then keep() end
-return {state, own and redis.call('HGETALL', KEYS[1]) or {}}`;
-
-// To add to what may have been lost would hide the loss.
-const SET = `${JUDGE}
-if state == 'unknown' then return {state} end
-local before = redis.call('HGET', KEYS[1], ARGV[5])
-if not before and not ARGV[6] then return {state} end
-local growth = (ARGV[6] and #ARGV[5] + #ARGV[6] or 0) - (before and #ARGV[5] + #before or 0)
-if growth > 0 and growth + (redis.call('HGET', KEYS[1], 'bytes') or 0) > tonumber(ARGV[4]) then return {'full'} end
-if ARGV[6] then redis.call('HSET', KEYS[1], ARGV[5], ARGV[6]) else redis.call('HDEL', KEYS[1], ARGV[5]) end
+if not own and ifNone ~= 'known' then return ifNone end
+if own and own ~= epoch then return 'ended' end
+local before = redis.call('HGET', KEYS[1], field)
+if not before and not value then return 'known' end
+local growth = (value and #field + #value or 0) - (before and #field + #before or 0)
+if growth > 0 and growth + (redis.call('HGET', KEYS[1], 'bytes') or 0) > tonumber(limit) then return 'full' end
+if before and growth <= ${GROWTH_WHEN_FULL} then ${EVEN_IF_FULL} end
+if value then redis.call('HSET', KEYS[1], field, value) else redis.call('HDEL', KEYS[1], field) end
 redis.call('HINCRBY', KEYS[1], 'bytes', growth)
-keep()
-return {state}`;
+redis.call('HSET', KEYS[1], 'epoch', epoch)
+redis.call('PEXPIRE', KEYS[1], ttl)
+return 'known'`;
 
+// It begins with a deletion, so a session can be ended when Redis is full.
 const END = `
 redis.call('DEL', KEYS[1])
 redis.call('HSET', KEYS[1], 'epoch', 'ended')
 redis.call('PEXPIRE', KEYS[1], ARGV[1])`;
 
-type Verdict = [state: 'known' | 'unknown' | 'ended' | 'full', fields?: string[]];
+type Verdict = 'known' | 'unknown' | 'ended';
 
 /** Remembers handshake-era sessions. One that has asked for nothing to be remembered takes no memory. */
-export function redisSessions(link: Link, { sessionTtlMs, maxSessionBytes }: SessionSettings): SessionStore {
-  const keyOf = (key: string): string => link.key(`session:${key}`);
+export function redisSessions(redis: Connection, { sessionTtlMs, maxSessionBytes }: SessionSettings): SessionStore {
+  const keyOf = (key: string): string => redis.key(`session:${key}`);
+  /** The epoch of the last heartbeat will not do, since Redis may have lost its data since. */
+  const readEpoch = (): Promise<string | null> => redis.send(['HGET', redis.key('epoch'), 'epoch']);
 
-  function run(script: string, key: string, stamp: string, ...args: (string | number)[]): Promise<Verdict> {
-    const [epoch, time = ''] = stamp.split('-');
-    const age = Date.now() - Number.parseInt(time, 36);
-    const keys = [keyOf(key), link.key('epoch')];
-    return link.run(script, keys, epoch || '-', sessionTtlMs, age > -CLOCK_SKEW ? age : sessionTtlMs, ...args);
+  /**
+   * Judges a session that has no hash by its stamp, which gives the epoch and the time of its start. If it began in
+   * this epoch, and too recently for a hash to have expired, then it never had state.
+   */
+  function judge(stamp: string, epoch: string | null): { verdict: Verdict; age: number } {
+    const [bornIn, time = ''] = stamp.split('-');
+    const claimed = Date.now() - Number.parseInt(time, 36);
+    const age = claimed > -CLOCK_SKEW ? claimed : sessionTtlMs;
+    return { verdict: bornIn !== epoch ? 'unknown' : age < sessionTtlMs ? 'known' : 'ended', age };
   }
 
   async function end(key: string): Promise<void> {
-    await link.run(END, [keyOf(key)], sessionTtlMs + CLOCK_SKEW);
+    await redis.run(END, keyOf(key), [sessionTtlMs + CLOCK_SKEW]);
   }
 
   return {
     end,
-    stamp: () => `${link.epoch}-${Date.now().toString(36)}`,
+    stamp: () => `${redis.epoch}-${Date.now().toString(36)}`,
     async load(key, stamp) {
-      const [state, flat = []] = await run(LOAD, key, stamp);
-      if (state === 'ended' || state === 'unknown') return state;
+      const hash = redis.read<string[]>(LOAD, keyOf(key), [redis.epoch, sessionTtlMs]);
+      const [flat, epoch] = await Promise.all([hash, readEpoch()]);
       const fields = new Map<string, string>();
-      for (const [at, name] of flat.entries()) {
-        if (at % 2 === 0 && name.startsWith(':')) fields.set(name.slice(1), flat[at + 1] as string);
+      for (let at = 0; at < flat.length; at += 2) {
+        const [name, value] = [flat[at] as string, flat[at + 1] as string];
+        if (name === 'epoch' && value !== epoch) return 'ended';
+        if (name.startsWith(':')) fields.set(name.slice(1), value);
       }
+      if (flat.length > 0) return fields;
+      const { verdict, age } = judge(stamp, epoch);
+      if (verdict !== 'known') return verdict;
+      // A session that is still in use gets a hash before its stamp is too old. If Redis is full, a later request will.
+      if (age > sessionTtlMs / 2) await redis.run(KEEP, keyOf(key), [epoch ?? '', sessionTtlMs]).catch(noop);
       return fields;
     },
     async set(key, stamp, field, value) {
-      const [state] = await run(SET, key, stamp, maxSessionBytes, `:${field}`, ...(value === undefined ? [] : [value]));
-      if (state === 'unknown') {
+      const epoch = await readEpoch();
+      const args = [epoch ?? '', sessionTtlMs, maxSessionBytes, judge(stamp, epoch).verdict, `:${field}`];
+      const outcome = await redis.run<Verdict | 'full'>(SET, keyOf(key), value === undefined ? args : [...args, value]);
+      // To add to state that may have been lost would hide the loss.
+      if (outcome === 'unknown') {
         await end(key);
         throw new RpcError(ErrorCode.InvalidRequest, 'Redis has lost this session. Send initialize to start a new one');
       }
-      if (state !== 'full') return;
+      if (outcome !== 'full') return;
       const message = `The session's state would be over the limit of ${maxSessionBytes} (maxSessionBytes)`;
       throw new RpcError(ErrorCode.InvalidParams, message, { option: 'maxSessionBytes' });
     },

@@ -4,18 +4,21 @@ import { Client, connectInMemory, Server } from 'mcp-keel';
 import { connect, memorySessions, memoryStreams, serveHttp } from 'mcp-keel/node';
 import { shareOnRedis } from 'mcp-keel/redis';
 import { memoryTasks, serveTasks } from 'mcp-keel/tasks';
-import { createClient, createCluster } from 'redis';
-import { createClient as createClient5 } from 'redis5';
+import { createClient, createClientPool, createCluster } from 'redis';
+import { createClient as createClient5, createCluster as createCluster5 } from 'redis5';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { info, textOf } from './support/clients.ts';
 import { closedAfterTest, command, newToken, until } from './support/cluster.ts';
 import { startRedis } from './support/processes.js';
+import { follower, task } from './support/stores.ts';
+import { startRedisCluster } from './support/topologies.ts';
 
 let redis: Awaited<ReturnType<typeof startRedis>>;
+let slotted: typeof redis;
 beforeAll(async () => {
-  redis = await startRedis();
+  [redis, [slotted]] = await Promise.all([startRedis(), startRedisCluster(1) as Promise<[typeof redis]>]);
 });
-afterAll(() => redis.close());
+afterAll(() => Promise.all([redis.close(), slotted.close()]));
 
 const REPLAY_BYTES = 10_000;
 const quiet = (options?: object) => new Server(info, { onError() {}, ...options });
@@ -37,22 +40,14 @@ function inMemory() {
   return [stores, stores] as const;
 }
 
-function follower() {
-  const seen: string[] = [];
-  return { seen, event: (index: number, data: string) => seen.push(`${index} ${data}`), end: () => seen.push('end') };
-}
-
-function task(version: number, fields?: object) {
-  const now = new Date().toISOString();
-  const state = { taskId: 't', status: 'working', createdAt: now, lastUpdatedAt: now, ttlMs: 1 } as const;
-  return { version, owner: 'ann', expiresAt: Date.now() + 60_000, task: state, ...fields };
-}
-
 describe.each([
   ['memory', inMemory],
   ['Redis, with redis 6', () => onRedis()],
   ['Redis, with redis 6 in RESP 2', () => onRedis(createClient({ url: redis.url, RESP: 2 }))],
   ['Redis, with redis 5', () => onRedis(createClient5({ url: redis.url }))],
+  ['a Redis that checks slots', () => onRedis(createClient({ url: slotted.url }))],
+  ['Redis Cluster, with redis 6', () => onRedis(createCluster({ rootNodes: [{ url: slotted.url }] }))],
+  ['Redis Cluster, with redis 5', () => onRedis(createCluster5({ rootNodes: [{ url: slotted.url }] }))],
 ])('in %s', (_, open) => {
   /** Stream writes have no answer, so this waits for a later command on the same connection. */
   const flush = (stores: any) => stores.tasks.get('none');
@@ -109,6 +104,7 @@ describe.each([
     const refused = follower();
     a.streams.open('s');
     for (const size of [10, 2 * REPLAY_BYTES, 10]) a.streams.append('s', 'x'.repeat(size));
+    a.streams.close('s');
     await flush(a);
     for (const [key, after] of [
       ['s', 0],
@@ -120,7 +116,7 @@ describe.each([
     }
     expect(refused.seen).toEqual([]);
     await b.streams.follow('s', 2, refused);
-    expect(refused.seen).toEqual(['3 xxxxxxxxxx']);
+    expect(refused.seen).toEqual(['3 xxxxxxxxxx', 'end']);
   });
 
   test('of two writes of one version of a task, one wins, and watchers hear of it', async () => {
@@ -241,7 +237,10 @@ describe('on Redis', () => {
     const gone = await startRedis();
     await gone.close();
     await expect(share({}, createClient({ url: gone.url }))).rejects.toThrow(/Redis: .*ECONNREFUSED/);
-    await expect(share({}, createCluster({ rootNodes: [{ url: redis.url }] }))).rejects.toThrow(/not a cluster/);
+    await expect(share({}, createCluster({ rootNodes: [{ url: redis.url }] }))).rejects.toThrow(
+      /cluster support disabled/,
+    );
+    await expect(share({}, createClientPool({ url: redis.url }))).rejects.toThrow(/needs a client from/);
     await expect(share({ leaseMs: 0 })).rejects.toThrow(/leaseMs must be/);
   });
 });

@@ -12,7 +12,7 @@ const HOST = '127.0.0.1';
 // Debian keeps nginx where only root's PATH looks.
 const env = { ...process.env, PATH: `${process.env.PATH}:/usr/sbin` };
 
-async function freePort() {
+export async function freePort() {
   const probe = createServer().listen(0, HOST);
   await once(probe, 'listening');
   const { port } = probe.address();
@@ -43,14 +43,20 @@ async function listener(command, args, port) {
   throw new Error(`${command} did not start`);
 }
 
-/** It saves only when told to, so `kill` and `start` lose all since the last SAVE. REDIS_SERVER names another binary. */
-export async function startRedis() {
+/**
+ * It saves only when told to, so `kill` and `start` lose all since the last SAVE. REDIS_SERVER names another binary.
+ * `config` is the text of its configuration file, and `flags` follow that file's name.
+ */
+export async function startRedis(config = '', ...flags) {
   const port = await freePort();
   const dir = mkdtempSync(join(tmpdir(), 'keel-redis-'));
-  const args = ['--bind', HOST, '--port', `${port}`, '--dir', dir, '--save', '', '--appendonly', 'no'];
+  const file = join(dir, 'redis.conf');
+  writeFileSync(file, `bind ${HOST}\nport ${port}\ndir "${dir}"\nsave ""\n${config}\n`);
+  const args = [file, ...flags];
   let running;
   const redis = {
     url: `redis://${HOST}:${port}`,
+    port,
     async start() {
       running = await listener(process.env.REDIS_SERVER ?? 'redis-server', args, port);
     },
