@@ -1,8 +1,10 @@
 import type { HttpAnswer, HttpRequest } from '../../core.ts';
-import { FLAWS, type Flaw } from './claims.ts';
+import type { ClaimRules } from './claims.ts';
+import { pathOf } from './common/index.ts';
+import { FLAWS, type Flaw } from './flaws.ts';
 import { ALGORITHMS } from './jwt.ts';
 import type { ProtectOptions } from './options.ts';
-import { advertised } from './scopes.ts';
+import type { ScopeRules } from './scopes.ts';
 
 /** How a token is presented. */
 export type Scheme = 'Bearer' | 'DPoP';
@@ -14,22 +16,24 @@ export class Answers {
   readonly metadataPath: string;
   readonly #metadata: HttpAnswer;
   readonly #metadataUrl: string;
+  readonly #scopeRules: ScopeRules;
   readonly #baseScopes: readonly string[];
   readonly #requireDpop: boolean;
 
-  constructor(options: ProtectOptions, resource: URL, issuers: readonly string[]) {
-    this.metadataPath = WELL_KNOWN + resource.pathname.replace(/\/$/, '');
+  constructor(options: ProtectOptions, resource: URL, rules: ClaimRules) {
+    this.#scopeRules = rules.scopes;
+    this.metadataPath = WELL_KNOWN + pathOf(resource);
     this.#metadataUrl = resource.origin + this.metadataPath + resource.search.replaceAll('\\', '%5C');
-    this.#baseScopes = advertised(options.scopes ?? []);
+    this.#baseScopes = rules.scopes.advertised(options.scopes ?? []);
     this.#requireDpop = options.requireDpop === true;
-    const scopes = advertised(options.scopesSupported ?? this.#baseScopes);
+    const scopes = rules.scopes.advertised(options.scopesSupported ?? this.#baseScopes);
     this.#metadata = {
       status: 200,
       headers: { 'content-type': 'application/json', 'cache-control': 'max-age=300' },
       body: JSON.stringify({
         ...options.metadata,
         resource: options.resource,
-        authorization_servers: issuers,
+        authorization_servers: rules.issuers.map(({ id }) => id),
         scopes_supported: scopes.length > 0 ? scopes : undefined,
         bearer_methods_supported: ['header'],
         dpop_signing_alg_values_supported: ALGORITHMS,
@@ -40,7 +44,7 @@ export class Answers {
 
   /** The answer to a request for the metadata, and nothing for any other. */
   metadata({ path, method }: HttpRequest): HttpAnswer | undefined {
-    if (!path.startsWith(this.metadataPath) || path.replace(/\/$/, '') !== this.metadataPath) return undefined;
+    if (!path.startsWith(this.metadataPath) || pathOf({ pathname: path }) !== this.metadataPath) return undefined;
     if (method === 'GET') return this.#metadata;
     if (method === 'HEAD') return { status: 200, headers: this.#metadata.headers };
     return { status: 405, headers: { allow: 'GET, HEAD' } };
@@ -64,9 +68,10 @@ export class Answers {
   }
 
   /** Names all that the operation needs, not only what is missing, so that one more sign-in is enough. */
-  tooNarrow(scheme: Scheme, needed: readonly string[]): HttpAnswer {
-    const scopes = advertised([...this.#baseScopes, ...needed]);
-    const advice = `The access token's scope is too narrow. Sign in again, asking for: ${scopes.join(' ')}`;
+  tooNarrow(scheme: Scheme, needed: readonly string[], helpfulOption: string | undefined): HttpAnswer {
+    const scopes = this.#scopeRules.advertised([...this.#baseScopes, ...needed]);
+    const hint = helpfulOption ? ` (It may be there in another form: the option of protect is ${helpfulOption}.)` : '';
+    const advice = `The access token's scope is too narrow.${hint} Sign in again, asking for: ${scopes.join(' ')}`;
     return this.#refuse(403, scheme, 'insufficient_scope', advice, scopes);
   }
 

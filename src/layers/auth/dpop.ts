@@ -1,5 +1,6 @@
 import type { HttpRequest } from '../../core.ts';
 import { CLOCK_SKEW_SECONDS } from './claims.ts';
+import { pathOf } from './common/index.ts';
 import { ExpiringMap } from './expiring-map.ts';
 import { digest, PROOF_LIFETIME_SECONDS, verifyProof } from './jwt.ts';
 
@@ -29,5 +30,5 @@ export function proofCheck(resource: URL): ProofCheck {
 }
 
 function endpointOf(url: Pick<URL, 'origin' | 'pathname'>): string {
-  return url.origin + url.pathname.replace(/\/$/, '');
+  return url.origin + pathOf(url);
 }

@@ -1,25 +1,21 @@
 import { isObject, quote } from '../../extend.ts';
+import type { TrustedIssuer } from './claims.ts';
+import { metadataPlaces, sameIssuer } from './common/index.ts';
 import { secureUrl } from './options.ts';
 
 const TIMEOUT_MS = 5000;
 const PAUSE_MS = 1000;
 
 /** Reads `jwks_uri` from an issuer's OAuth or OpenID Connect metadata. */
-export async function findJwksUri(issuer: string, send: typeof fetch): Promise<URL> {
-  const { origin, pathname } = new URL(issuer);
-  const tenant = pathname.replace(/\/$/, '');
-  const places = new Set([
-    `${origin}/.well-known/oauth-authorization-server${tenant}`,
-    `${origin}/.well-known/openid-configuration${tenant}`,
-    `${origin}${tenant}/.well-known/openid-configuration`,
-  ]);
+export async function findJwksUri({ id, published }: TrustedIssuer, send: typeof fetch): Promise<URL> {
   let problem = 'it publishes no metadata with a jwks_uri; set jwksUri or verify';
-  for (const place of places) {
+  for (const place of metadataPlaces(id)) {
     const response = await send(place, { redirect: 'manual', signal: AbortSignal.timeout(TIMEOUT_MS) });
     const metadata: unknown = await response.json().catch(() => undefined);
     if (!response.ok || !isObject(metadata) || metadata.jwks_uri === undefined) continue;
-    if (metadata.issuer === issuer) return secureUrl('jwks_uri', metadata.jwks_uri);
-    problem = `its metadata gives the issuer as ${quote(metadata.issuer)}; set issuer to exactly that`;
+    if (sameIssuer(published, metadata.issuer) || sameIssuer(id, metadata.issuer))
+      return secureUrl('jwks_uri', metadata.jwks_uri);
+    problem = `its metadata gives the issuer as ${quote(metadata.issuer)}; set issuer or publishedIssuer to that`;
   }
   throw new Error(problem);
 }

@@ -10,7 +10,9 @@ import {
   jwtVerify,
 } from 'jose';
 import { messageOf } from '../../extend.ts';
-import { CLOCK_SKEW_SECONDS, type Claims, type Flaw } from './claims.ts';
+import { CLOCK_SKEW_SECONDS, type ClaimRules, type Claims, issuerOf, type TrustedIssuer } from './claims.ts';
+import { fitsTemplate, isTemplate, Turns } from './common/index.ts';
+import type { Flaw } from './flaws.ts';
 import { findJwksUri, pausingAfterFailure } from './issuer.ts';
 
 /** Asymmetric only: with a symmetric algorithm, a public key would be enough to sign. */
@@ -24,22 +26,28 @@ const REFETCH_PAUSE_MS = 2000;
 
 const TOKEN_CHECKS: JWTVerifyOptions = { algorithms: ALGORITHMS, clockTolerance: CLOCK_SKEW_SECONDS };
 const SEVERAL_KEYS = 'ERR_JWKS_MULTIPLE_MATCHING_KEYS';
+const NO_SINGLE_KEY: unknown[] = ['ERR_JWKS_NO_MATCHING_KEY', SEVERAL_KEYS];
 const KEYS_UNAVAILABLE = 'KEYS_UNAVAILABLE';
+
+type KeySet = ReturnType<typeof createRemoteJWKSet>;
 
 const codeOf = (error: unknown): unknown => (error as { code?: unknown } | undefined)?.code;
 
 /** Verifies signatures against the issuers' published keys. It throws only when those cannot be had. */
 export function jwtVerifier(
-  issuers: readonly string[],
+  rules: ClaimRules,
   jwksUri: URL | undefined,
   send: typeof fetch,
 ): (token: string) => Promise<Claims | Flaw> {
-  const keysByIssuer = new Map(issuers.map((issuer) => [issuer, issuerKeys(issuer, jwksUri, send)]));
+  const keysByIssuer = new Map(rules.issuers.map((issuer) => [issuer, issuerKeys(issuer, jwksUri, send)]));
   return async (token) => {
+    if (token.split('.').length !== 3) return 'opaque';
     try {
-      // The unverified issuer only chooses among the configured ones.
-      const keys = keysByIssuer.get(decodeJwt(token).iss ?? '');
-      return keys ? await verifiedClaims(token, keys) : 'issuer';
+      // The unverified claims only choose among the configured issuers.
+      const claims = decodeJwt(token);
+      const issuer = issuerOf(claims, rules);
+      const keysFor = issuer && keysByIssuer.get(issuer);
+      return keysFor ? await verifiedClaims(token, keysFor(claims.iss as string)) : 'issuer';
     } catch (error) {
       if (codeOf(error) === KEYS_UNAVAILABLE) throw error;
       return codeOf(error) === 'ERR_JWT_EXPIRED' ? 'expired' : 'invalid';
@@ -64,28 +72,44 @@ async function verifiedClaims(token: string, keys: JWTVerifyGetKey): Promise<Cla
   }
 }
 
-function issuerKeys(issuer: string, jwksUri: URL | undefined, send: typeof fetch): JWTVerifyGetKey {
+/** An issuer's keys, for a token that gives `iss` as its issuer. */
+function issuerKeys(
+  issuer: TrustedIssuer,
+  jwksUri: URL | undefined,
+  send: typeof fetch,
+): (iss: string) => JWTVerifyGetKey {
   const sendGently = pausingAfterFailure(send);
-  const locate = async (): Promise<JWTVerifyGetKey> =>
-    createRemoteJWKSet(jwksUri ?? (await findJwksUri(issuer, sendGently)), {
-      cooldownDuration: REFETCH_PAUSE_MS,
-      [customFetch]: sendGently,
-    });
-  let located: Promise<JWTVerifyGetKey> | undefined;
+  const discovery = new Turns();
+  let keySet: KeySet | undefined;
 
-  return async (header, token) => {
-    located ??= locate().catch((error) => {
-      located = undefined;
-      throw error;
-    });
-    try {
-      return await (await located)(header, token);
-    } catch (cause) {
-      if (codeOf(cause) === 'ERR_JWKS_NO_MATCHING_KEY' || codeOf(cause) === SEVERAL_KEYS) throw cause;
-      const message = `The keys of ${issuer} are unavailable, so no token can be verified: ${messageOf(cause)}`;
-      throw Object.assign(new Error(message, { cause }), { code: KEYS_UNAVAILABLE });
-    }
+  async function locate(): Promise<KeySet> {
+    const url = jwksUri ?? (await findJwksUri(issuer, sendGently));
+    // On workerd, jose has each request fetch the keys for itself.
+    keySet = createRemoteJWKSet(url, { cooldownDuration: REFETCH_PAUSE_MS, [customFetch]: sendGently });
+    return keySet;
+  }
+
+  return (iss) => async (header, token) => {
+    const keys = keySet ?? (await discovery.shared('keys', locate).catch(unavailable));
+    const [found] = await Promise.allSettled([keys(header, token)]);
+    if (found.status === 'rejected' && !NO_SINGLE_KEY.includes(codeOf(found.reason))) unavailable(found.reason);
+    if (isTemplate(issuer.published) && !maySignFor(iss, keys, header.kid)) throw new Error("Another tenant's key");
+    if (found.status === 'rejected') throw found.reason;
+    return found.value;
   };
+
+  function unavailable(cause: unknown): never {
+    const message = `The keys of ${issuer.id} are unavailable, so no token can be verified: ${messageOf(cause)}`;
+    throw Object.assign(new Error(message, { cause }), { code: KEYS_UNAVAILABLE });
+  }
+}
+
+/** In a set that serves many tenants, a key may have an `issuer` of its own, which is the only one that it signs for. */
+function maySignFor(iss: string, keys: KeySet, keyId: string | undefined): boolean {
+  const candidates: { kid?: string; issuer?: unknown }[] = keys.jwks()?.keys ?? [];
+  return candidates
+    .filter(({ kid }) => keyId === undefined || kid === keyId)
+    .every(({ issuer }) => typeof issuer !== 'string' || fitsTemplate(issuer, iss));
 }
 
 /** The claims of a fresh DPoP proof for this token, signed by the key with this thumbprint; otherwise nothing. */

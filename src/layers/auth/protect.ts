@@ -2,7 +2,7 @@ import type { Caller, Guard, HttpAnswer, HttpRequest } from '../../core.ts';
 import { isObject } from '../../extend.ts';
 import { Answers, type Scheme } from './answers.ts';
 import { proofCheck } from './dpop.ts';
-import { httpUrl, issuersOf, type ProtectOptions } from './options.ts';
+import { claimRulesOf, httpUrl, type ProtectOptions } from './options.ts';
 import { TokenCache } from './token-cache.ts';
 import { tokenCheck } from './tokens.ts';
 
@@ -24,20 +24,22 @@ const TOKEN = /^[\x21-\x7e]{1,16384}$/;
  * await serveHttp(server, { port: 3000, auth });
  */
 export function protect(options: ProtectOptions): Protection {
+  const rules = claimRulesOf(options);
   const { scopes: baseScopes = [], requireDpop } = options;
   const resource = httpUrl('resource', options.resource);
-  const issuers = issuersOf(options);
-  const answers = new Answers(options, resource, issuers);
-  const checkToken = tokenCheck(options, issuers);
+  const answers = new Answers(options, resource, rules);
+  const checkToken = tokenCheck(options, rules);
   const checkProof = proofCheck(resource);
   // Keyed by the whole header, less any padding, so that a bearer token seen before costs one look-up and no promise.
   const admitted = new TokenCache(options);
-  // These still need a proof with each request.
+  // Tokens that are bound to a key. Each request with one still needs a proof of its own.
   const keyBound = new TokenCache(options);
 
   function requireScopes(caller: Caller, needed: readonly string[]): HttpAnswer | undefined {
-    if (needed.every((scope) => caller.scopes?.includes(scope))) return undefined;
-    return answers.tooNarrow(caller.claims?.cnf ? 'DPoP' : 'Bearer', needed);
+    const missing = needed.find((scope) => !caller.scopes?.includes(scope));
+    if (missing === undefined) return undefined;
+    const { claims = {} } = caller;
+    return answers.tooNarrow(claims.cnf ? 'DPoP' : 'Bearer', needed, rules.scopes.optionFor(missing, claims));
   }
 
   async function examine(request: HttpRequest, header: string): Promise<Caller | HttpAnswer> {

@@ -10,7 +10,10 @@ const SIGNATURE_TAIL = 32;
 export class TokenCache {
   readonly #entries: ExpiringMap<{ credentials: string; caller: TokenCaller }>;
   readonly #cacheTime: number;
-  /** Hashing a whole JWT would be most of the cost of a look-up. Of a token in an unknown format, any part may matter. */
+  /**
+   * Where in a token its key starts. A JWT is keyed by the end of its signature, because hashing all of it would be most
+   * of the cost of a look-up. Tokens for `verify` may all end alike, so they are keyed whole.
+   */
   readonly #keyStart: number;
 
   constructor({ cacheTime = 60_000, cacheSize = 10_000, verify }: ProtectOptions) {

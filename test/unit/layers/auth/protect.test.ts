@@ -88,7 +88,7 @@ describe('tokens', () => {
       ].join('.'),
       'wrong audience': await mint({ aud: `${notes.url}/` }),
       'no audience': await mint({ aud: undefined }),
-      'wrong issuer': await mint({ iss: `${issuer.url}/` }),
+      'wrong issuer': await mint({ iss: `${issuer.url}/other` }),
       'no expiry': await mint({ exp: undefined }),
       'not yet valid': await mint({ nbf: now() + 600 }),
       'no subject': await mint({ sub: undefined }),
@@ -213,6 +213,15 @@ test.each([
   [{ scopes: ['read write'] }, /is not a scope/],
   [{ scopes: 'read' }, /must be an array/],
   [{ cacheTime: Number.NaN }, /cacheTime/],
+  [{ scope: ['read'] }, /protect has no option "scope"/],
+  [{ requireDPoP: true }, /no option "requireDPoP"/],
+  [{ requireDpop: 'true' }, /requireDpop of protect must be a boolean/],
+  [{ verify: null }, /verify of protect must be a function/],
+  [{ allowedTenants: 'north' }, /must be an array/],
+  [{ audienceFromClientId: [undefined], scopes: ['read'] }, /only non-empty strings/],
+  [{ audienceFromClientId: ['job'], scopes: ['openid'] }, /needs a scope of this server's own/],
+  [{ issuer: 'https://login.example/{tenantid}/v2.0' }, /as publishedIssuer/],
+  [{ issuer: ['https://a.example', 'https://b.example'], publishedIssuer: 'https://c.example' }, /go with one issuer/],
 ])('protect refuses %j at once', (options: any, message) => {
   const sound = { resource: 'https://notes.example/mcp', issuer: 'https://login.example', fetch: unused };
   expect(() => protect({ ...sound, ...options })).toThrow(message);
@@ -245,7 +254,7 @@ test('the other entry points take in nothing of either layer', async () => {
   });
   const imported = Object.values(metafile.inputs).flatMap(({ imports }) => imports.map(({ path }) => path));
   expect(imported).toContain('src/server/server.ts');
-  expect(imported.filter((path) => /^(src\/o?auth\/|jose|oauth4webapi)/.test(path))).toEqual([]);
+  expect(imported.filter((path) => /^(src\/layers\/o?auth\/|jose|oauth4webapi)/.test(path))).toEqual([]);
 });
 
 function unused(): never {

@@ -1,0 +1,5 @@
+// What `mcp-keel/auth` and `mcp-keel/oauth` both need. It is no entry of the package, and imports no other package.
+export { fillTenant, fitsTemplate, isLoopback, isTemplate, metadataPlaces, pathOf, sameIssuer } from './identifiers.ts';
+export { checkOptions, type OptionKinds } from './option-check.ts';
+export { adviceOn, BEARER_TYPES, CLIENT_REFUSALS, GRANT_REFUSALS, PASSING_ERRORS, TOKEN_CLAIMS } from './providers.ts';
+export { Turns } from './turns.ts';
