@@ -52,7 +52,10 @@ export function undiciSender({ origin }: URL): HttpSender {
       return () => handler.abort();
     },
     async close() {
-      await Promise.all([dispatcher.destroy(), ownRequests?.destroy()]);
+      const closing = [dispatcher.destroy(), ownRequests?.destroy()];
+      // An authorizer may still use `fetch`, to revoke its tokens at a sign-out.
+      ownRequests = undefined;
+      await Promise.all(closing);
     },
   };
 }

@@ -1,22 +1,19 @@
-/** How far inside a host is. Nobody may send us further in than they are themselves. */
+import { isLoopback } from '../auth/common/index.ts';
+
+/** How private an address is. Nobody may send us to one that is more private than their own. */
 export type Depth = typeof PUBLIC | typeof PRIVATE | typeof LOCAL;
 
 const PUBLIC = 0;
 const PRIVATE = 1;
-/** This machine, or its link, where clouds keep their metadata services. */
+/** This machine, or a link-local address, where clouds keep their metadata services. */
 const LOCAL = 2;
 
-/** Gives the IP addresses of a host name. */
+/** Gives the IP addresses of a host name, or none if it is unknown. */
 export type Resolver = (hostname: string) => Promise<readonly string[]>;
 
 const IPV4 = /^(\d+)\.(\d+)\.\d+\.\d+$/;
 /** Compatible, mapped and NAT64 addresses, as a URL parser writes them. The group holds the first two octets. */
 const EMBEDDED_IPV4 = /^\[(?:::|::ffff:|64:ff9b::)([\da-f]+):[\da-f]+\]$/;
-
-/** Whether a URL's host is this machine by its very spelling. */
-export function isLoopback({ hostname }: URL): boolean {
-  return /^(localhost\.?|.+\.localhost\.?|127(\.\d+){3}|\[::1\])$/.test(hostname);
-}
 
 /** The depth of each address of a URL's host. A name that does not resolve here, as behind a proxy, is judged as written. */
 export async function depthsOf(url: URL, resolve: Resolver): Promise<Depth[]> {
@@ -24,7 +21,7 @@ export async function depthsOf(url: URL, resolve: Resolver): Promise<Depth[]> {
   if (isLoopback(url)) return [LOCAL];
   if (IPV4.test(hostname) || hostname.startsWith('[')) return [depthOfAddress(hostname)];
   const looksPrivate = /^[^.]+\.?$|\.(local|internal|home\.arpa)\.?$/.test(hostname);
-  const addresses = await resolve(hostname).catch(() => []);
+  const addresses = await resolve(hostname);
   if (addresses.length === 0) return [looksPrivate ? PRIVATE : PUBLIC];
   return addresses.map((address) =>
     depthOfAddress(address.includes(':') ? new URL(`http://[${address.split('%')[0]}]`).hostname : address),
@@ -55,5 +52,6 @@ function depthOfIpv4(first: number, second: number): Depth {
 /** The system's resolver, where the runtime has one. It is asked for, not imported, to keep this layer portable. */
 export const systemResolver: Resolver = async (hostname) => {
   const dns = globalThis.process?.getBuiltinModule?.('dns');
-  return dns ? (await dns.promises.lookup(hostname, { all: true })).map(({ address }) => address) : [];
+  const found = await dns?.promises.lookup(hostname, { all: true }).catch(() => []);
+  return found?.map(({ address }) => address) ?? [];
 };

@@ -1,55 +1,29 @@
 import type { AuthorizedRequest, Authorizer, Challenge, MaybePromise } from '../../core.ts';
-import { quote } from '../../extend.ts';
 import type { Grant } from './grant.ts';
 import { Keeper } from './keeper.ts';
 import { generateRandomState } from './library.ts';
-import type { NetworkOptions } from './network.ts';
+import { Network } from './network.ts';
+import { type OAuthOptions, requiredUrl } from './options.ts';
 import type { RequestHeaders } from './presenter.ts';
-import { Records } from './records.ts';
+import type { Records } from './records.ts';
 import type { Setup } from './recovery.ts';
-import { Session } from './session.ts';
-import { type CredentialStore, memoryStore } from './store.ts';
+import { revoke } from './revocation.ts';
+import { ServerAccess, signOuts } from './server-access.ts';
 import type { Tokens } from './tokens.ts';
-
-/** The options of every way to get tokens. */
-export interface OAuthOptions extends NetworkOptions {
-  /** Default: memory. */
-  store?: CredentialStore;
-  /** Whose tokens these are, where several users share a store. */
-  account?: string;
-  /** Scopes to ask for besides those in a challenge, and in place of those in the server's metadata. */
-  scopes?: readonly string[];
-  /** Binds tokens to a key even where the server does not demand it. */
-  dpop?: boolean;
-}
 
 /** Supplies OAuth tokens to any number of servers, each its own. Pass it to `connect` as `auth`. */
 export interface OAuthAuthorizer extends Authorizer {
-  /** Forgets the tokens for a server, here and in the store. */
-  signOut(serverUrl: string): Promise<void>;
-}
-
-/** The records of the principal that a kind of grant, a client and an account make up. */
-export function recordsOf(options: OAuthOptions, kind: string, clientId = ''): Records {
-  return new Records(options.store ?? memoryStore(), [kind, clientId, options.account ?? '']);
-}
-
-/** Returns a setting that must be there. One that is not was usually read from an unset environment variable. */
-export function required<Value>(name: string, value: Value | undefined): Value {
-  if (value) return value;
-  throw new TypeError(`The option ${name} is required, and is ${quote(value)}`);
-}
-
-/** Parses a setting that must be a URL. */
-export function requiredUrl(name: string, value: string | undefined): URL {
-  if (URL.canParse(required(name, value))) return new URL(value as string);
-  throw new TypeError(`The option ${name} must be an absolute URL, not ${quote(value)}`);
+  /**
+   * Removes the tokens for a server from the store, and from every authorizer that shares it. Then it has the issuer
+   * revoke them, if it offers that. `revoked` says whether it did; the cause of a failure goes to `onError`.
+   */
+  signOut(serverUrl: string): Promise<{ revoked: boolean }>;
 }
 
 /** The authorizer behind every grant. */
 export class TokenAuthorizer implements OAuthAuthorizer {
   readonly #setup: Setup;
-  readonly #sessions = new Map<string, Session>();
+  readonly #servers = new Map<string, ServerAccess>();
   #identity = generateRandomState();
 
   constructor(options: OAuthOptions, records: Records, grant: Grant) {
@@ -61,43 +35,50 @@ export class TokenAuthorizer implements OAuthAuthorizer {
   }
 
   headers(request: AuthorizedRequest): MaybePromise<RequestHeaders> {
-    return this.#session(request.serverUrl).headers(request);
+    return this.#access(request.serverUrl).headers(request);
   }
 
   challenged(challenge: Challenge): Promise<void> {
-    return this.#session(challenge.serverUrl).challenged(challenge);
+    return this.#access(challenge.serverUrl).challenged(challenge);
   }
 
   observe(header: (name: string) => string | undefined): void {
     const nonce = header('dpop-nonce');
-    // With several servers we cannot tell whose it is. Its owner will repeat it in a challenge.
-    if (nonce && this.#sessions.size === 1) for (const session of this.#sessions.values()) session.nonce = nonce;
+    // With several servers we cannot tell which one sent the nonce. That server will repeat it in a challenge.
+    if (nonce && this.#servers.size === 1) for (const access of this.#servers.values()) access.nonce = nonce;
   }
 
+  /** It changes with any sign-out too, so that no client answers from its cache for a user who has just left. */
   identity(): string {
-    return this.#identity;
+    return `${this.#identity} ${signOuts.count}`;
   }
 
-  async signOut(serverUrl: string): Promise<void> {
-    await this.#setup.keeper.remove(serverUrl);
+  async signOut(serverUrl: string): Promise<{ revoked: boolean }> {
+    const { options, keeper, grant } = this.#setup;
+    const tokens = await keeper.remove(serverUrl);
+    signOuts.count++;
     const { href } = new URL(serverUrl);
-    for (const [url, session] of this.#sessions) if (new URL(url).href === href) session.use(undefined);
+    const known = [...this.#servers].filter(([url]) => new URL(url).href === href).map(([, access]) => access);
+    for (const access of known) access.use(undefined);
+    if (!tokens) return { revoked: false };
+    const network = new Network(options, known[0]?.connection);
+    return { revoked: await revoke(network, tokens, tokens.registered ?? grant.client) };
   }
 
   /** Stores and uses tokens that were obtained outside a challenge. */
   async adopt(serverUrl: string, tokens: Tokens): Promise<void> {
-    await this.#setup.keeper.link(serverUrl, await this.#setup.keeper.save(tokens));
-    this.#sessions.get(serverUrl)?.use(tokens);
+    await this.#setup.keeper.assign(serverUrl, await this.#setup.keeper.save(tokens));
+    this.#servers.get(serverUrl)?.use(tokens);
   }
 
-  #session(serverUrl: string): Session {
-    let session = this.#sessions.get(serverUrl);
-    if (!session) {
-      session = new Session(this.#setup, () => {
+  #access(serverUrl: string): ServerAccess {
+    let access = this.#servers.get(serverUrl);
+    if (!access) {
+      access = new ServerAccess(this.#setup, () => {
         this.#identity = generateRandomState();
       });
-      this.#sessions.set(serverUrl, session);
+      this.#servers.set(serverUrl, access);
     }
-    return session;
+    return access;
   }
 }

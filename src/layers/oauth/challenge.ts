@@ -21,7 +21,7 @@ export interface Demand {
 }
 
 /** The scopes in a space-separated list. */
-export function splitScopes(list: string | undefined): string[] {
+function splitScopes(list: string | undefined): string[] {
   return list?.split(' ').filter(Boolean) ?? [];
 }
 

@@ -1,19 +1,25 @@
 import type { JsonObject } from '../../core.ts';
 import { quote } from '../../extend.ts';
+import { fitsTemplate, isTemplate, metadataPlaces, pathOf, sameIssuer } from '../auth/common/index.ts';
 import type { Network } from './network.ts';
 import { detailsOf, problem, shown } from './problem.ts';
 
 /** What we use of an authorization server's metadata. Every URL in it has been checked. */
 export interface Issuer {
-  /** The identifier, exactly as published. */
+  /** The identifier under which its metadata is found, spelt as that spells it. */
   readonly id: string;
+  /** Another identifier that it goes by, on the user's word. It may be a template, with a place for the tenant. */
+  readonly published?: string | undefined;
   readonly tokenEndpoint: string;
   readonly authorizationEndpoint?: string;
   readonly registrationEndpoint?: string;
   readonly authMethods?: readonly string[];
   readonly dpopAlgorithms?: readonly string[];
-  readonly supportsPkce: boolean;
+  /** Absent where the metadata does not say. */
+  readonly supportsPkce?: boolean | undefined;
   readonly supportsOfflineAccess: boolean;
+  /** Absent where the metadata lists no values of `prompt`. */
+  readonly supportsConsentPrompt?: boolean | undefined;
   readonly supportsClientDocuments: boolean;
   readonly sendsIss: boolean;
 }
@@ -44,9 +50,6 @@ export interface Hints {
 
 const RESOURCE_METADATA = '/.well-known/oauth-protected-resource';
 const OAUTH_METADATA = '/.well-known/oauth-authorization-server';
-const OPENID_METADATA = '/.well-known/openid-configuration';
-
-const pathOf = (url: URL): string => url.pathname.replace(/\/$/, '');
 
 const stringsOf = (value: unknown): string[] | undefined =>
   Array.isArray(value) ? value.filter((entry) => typeof entry === 'string') : undefined;
@@ -69,7 +72,7 @@ export async function discover(network: Network, serverUrl: string, hints: Hints
     if (announced)
       throw problem(`It has no metadata at ${shown(announced)}, where it says to look. Tell its operator.`);
     const issuer = await discoverAtOrigin(network, server);
-    chooseIssuer([issuer.id], hints);
+    chooseIssuer([issuer.id], hints, undefined);
     return { authority: { resource: server.origin + pathOf(server), issuer }, scopes: [], requiresDpop: false };
   }
 
@@ -77,23 +80,30 @@ export async function discover(network: Network, serverUrl: string, hints: Hints
   if (typeof resource !== 'string' || !covers(resource, server)) {
     throw problem(`Its metadata describes another resource, ${quote(resource)}. Check the server's URL.`);
   }
-  const issuerId = chooseIssuer(stringsOf(metadata.authorization_servers) ?? [], hints);
+  const { publishedIssuer } = network.options;
+  const issuerId = chooseIssuer(stringsOf(metadata.authorization_servers) ?? [], hints, publishedIssuer);
   await network.check('authorization server', issuerId, server);
   return {
-    authority: { resource, issuer: await discoverIssuer(network, issuerId) },
+    authority: { resource, issuer: await discoverIssuer(network, issuerId, publishedIssuer) },
     scopes: stringsOf(metadata.scopes_supported) ?? [],
     requiresDpop: metadata.dpop_bound_access_tokens_required === true,
   };
 }
 
 /** Reads the metadata of an issuer whose URL has been checked. */
-export async function discoverIssuer(network: Network, id: string): Promise<Issuer> {
-  const url = new URL(id);
-  const [origin, path] = [url.origin, pathOf(url)];
-  const places = [origin + OAUTH_METADATA + path, origin + OPENID_METADATA + path, origin + path + OPENID_METADATA];
-  const metadata = await firstDocument(network, places, 'issuer');
-  if (!metadata) throw problem(`The authorization server ${shown(url)} publishes no metadata. Tell its operator.`);
-  return readIssuer(network, metadata, [id]);
+export async function discoverIssuer(network: Network, id: string, published?: string): Promise<Issuer> {
+  const metadata = await firstDocument(network, metadataPlaces(id), 'issuer');
+  if (!metadata) throw problem(`The authorization server ${shown(id)} publishes no metadata. Tell its operator.`);
+  return readIssuer(network, metadata, id, published);
+}
+
+/** Where an issuer revokes tokens, if it offers that. It is looked up when needed, so a sign-in never depends on it. */
+export async function findRevocationEndpoint(network: Network, { id, published }: Issuer): Promise<string | undefined> {
+  const metadata = await firstDocument(network, metadataPlaces(id), 'issuer');
+  if (!metadata?.revocation_endpoint) return undefined;
+  checkIdentifier(metadata, id, published);
+  await network.check('revocation_endpoint', metadata.revocation_endpoint, new URL(id));
+  return metadata.revocation_endpoint as string;
 }
 
 /** A server from before resource metadata is its own authorization server, perhaps with no metadata either. */
@@ -104,15 +114,27 @@ async function discoverAtOrigin(network: Network, { origin }: URL): Promise<Issu
     token_endpoint: `${origin}/token`,
     registration_endpoint: `${origin}/register`,
   };
-  // That revision requires PKCE without announcing it. Nobody published this identifier, so either spelling is right.
-  return readIssuer(network, { code_challenge_methods_supported: ['S256'], ...metadata }, [origin, `${origin}/`]);
+  // That revision requires PKCE without announcing it.
+  return readIssuer(network, { code_challenge_methods_supported: ['S256'], ...metadata }, origin, undefined);
 }
 
-async function readIssuer(network: Network, metadata: JsonObject, expected: readonly string[]): Promise<Issuer> {
-  const id = metadata.issuer as string;
-  if (!expected.includes(id)) {
-    throw problem(`The metadata of ${quote(expected[0])} is for another issuer, ${quote(id)}. Tell its operator.`);
-  }
+function checkIdentifier({ issuer }: JsonObject, expected: string, published: string | undefined): void {
+  if (sameIssuer(expected, issuer) || (published !== undefined && sameIssuer(published, issuer))) return;
+  throw problem(
+    `The metadata of ${quote(expected)} is for another issuer, ${quote(issuer)}. If you know that to be the same ` +
+      'one, give it as the option publishedIssuer, along with your client and its issuer. Otherwise tell its operator.',
+  );
+}
+
+async function readIssuer(
+  network: Network,
+  metadata: JsonObject,
+  expected: string,
+  published: string | undefined,
+): Promise<Issuer> {
+  checkIdentifier(metadata, expected, published);
+  const id = sameIssuer(expected, metadata.issuer) ? (metadata.issuer as string) : expected;
+  const offers = (list: string, value: string) => stringsOf(metadata[list])?.includes(value);
   const endpoint = async (name: string): Promise<string> => {
     await network.check(name, metadata[name], new URL(id));
     return metadata[name] as string;
@@ -120,13 +142,17 @@ async function readIssuer(network: Network, metadata: JsonObject, expected: read
   const optionalEndpoint = (name: string) => (metadata[name] ? endpoint(name) : undefined);
   return {
     id,
+    published,
     tokenEndpoint: await endpoint('token_endpoint'),
     authorizationEndpoint: await optionalEndpoint('authorization_endpoint'),
     registrationEndpoint: await optionalEndpoint('registration_endpoint'),
     authMethods: stringsOf(metadata.token_endpoint_auth_methods_supported),
     dpopAlgorithms: stringsOf(metadata.dpop_signing_alg_values_supported),
-    supportsPkce: stringsOf(metadata.code_challenge_methods_supported)?.includes('S256') === true,
-    supportsOfflineAccess: stringsOf(metadata.scopes_supported)?.includes('offline_access') === true,
+    supportsPkce: offers('code_challenge_methods_supported', 'S256'),
+    supportsOfflineAccess:
+      offers('scopes_supported', 'offline_access') === true &&
+      offers('grant_types_supported', 'refresh_token') !== false,
+    supportsConsentPrompt: offers('prompt_values_supported', 'consent'),
     supportsClientDocuments: metadata.client_id_metadata_document_supported === true,
     sendsIss: metadata.authorization_response_iss_parameter_supported === true,
   };
@@ -156,13 +182,17 @@ function covers(resource: string, server: URL): boolean {
   return url.origin === server.origin && sameQuery && `${pathOf(server)}/`.startsWith(`${pathOf(url)}/`);
 }
 
-function chooseIssuer(listed: readonly string[], { requiredIssuer, currentIssuer }: Hints): string {
+function chooseIssuer(listed: readonly string[], hints: Hints, published: string | undefined): string {
+  const { requiredIssuer, currentIssuer } = hints;
   const [first] = listed;
   if (first === undefined) throw problem('Its metadata lists no authorization server. Tell its operator.');
-  const kept = listed.find((issuer) => issuer === (requiredIssuer ?? currentIssuer));
+  const kept = listed.find((issuer) => sameIssuer(issuer, requiredIssuer ?? currentIssuer));
   if (kept !== undefined || requiredIssuer === undefined) return kept ?? first;
+  // A server for all tenants lists an address such as /organizations/, while a client belongs to one tenant's.
+  const fits = (issuer: string) => published !== undefined && isTemplate(published) && fitsTemplate(published, issuer);
+  if (fits(requiredIssuer) && listed.some(fits)) return requiredIssuer;
   throw problem(
     `It takes tokens from ${quote(listed)}, but the credentials belong to ${quote(requiredIssuer)} and were not sent. ` +
-      'Check the issuer option.',
+      'Check the option issuer. If the server takes many tenants, give their template as publishedIssuer.',
   );
 }

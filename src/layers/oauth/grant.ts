@@ -1,5 +1,5 @@
 import type { Network } from './network.ts';
-import type { OAuthClient } from './token-endpoint.ts';
+import type { OAuthClient } from './options.ts';
 import type { Order, Tokens } from './tokens.ts';
 
 /** The circumstances in which a token is wanted. */
@@ -12,7 +12,7 @@ export interface Occasion {
 
 /** One way of getting tokens from nothing. Everything else is the same for all of them. */
 export interface Grant {
-  /** It takes a person, so it runs only when a caller has been refused. */
+  /** The grant needs a person, so it runs only when a caller has been refused. */
   readonly interactive: boolean;
   /** The only issuer that its credentials may go to. */
   readonly issuer?: string | undefined;

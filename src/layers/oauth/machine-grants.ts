@@ -1,16 +1,22 @@
 import type { MaybePromise } from '../../core.ts';
-import {
-  type OAuthAuthorizer,
-  type OAuthOptions,
-  recordsOf,
-  required,
-  requiredUrl,
-  TokenAuthorizer,
-} from './authorizer.ts';
+import { checkOptions, type OptionKinds } from '../auth/common/index.ts';
+import { type OAuthAuthorizer, TokenAuthorizer } from './authorizer.ts';
 import { type Authority, discoverIssuer } from './discovery.ts';
 import type { Network } from './network.ts';
+import {
+  CLIENT_OPTIONS,
+  checkClient,
+  checkOAuthOptions,
+  OAUTH_OPTIONS,
+  type OAuthClient,
+  type OAuthOptions,
+  type RegisteredClient,
+  requireAccount,
+  required,
+} from './options.ts';
 import { problem, shown } from './problem.ts';
-import { type OAuthClient, type RegisteredClient, requestToken } from './token-endpoint.ts';
+import { Records } from './records.ts';
+import { requestToken } from './token-endpoint.ts';
 import { type Order, redeem } from './tokens.ts';
 
 const URN = 'urn:ietf:params:oauth:';
@@ -38,6 +44,21 @@ export interface EnterpriseOptions extends OAuthOptions, RegisteredClient {
   idToken(): MaybePromise<string>;
 }
 
+const CLIENT_CREDENTIALS_OPTIONS: OptionKinds<ClientCredentialsOptions> = { ...CLIENT_OPTIONS, ...OAUTH_OPTIONS };
+
+const WORKLOAD_OPTIONS: OptionKinds<WorkloadOptions> = {
+  issuer: 'string',
+  assertion: 'function',
+  clientId: 'string',
+  ...OAUTH_OPTIONS,
+};
+
+const ENTERPRISE_OPTIONS: OptionKinds<EnterpriseOptions> = {
+  identityProvider: 'object',
+  idToken: 'function',
+  ...CLIENT_CREDENTIALS_OPTIONS,
+};
+
 /**
  * Signs in as the client itself, with no user.
  *
@@ -45,13 +66,15 @@ export interface EnterpriseOptions extends OAuthOptions, RegisteredClient {
  * const auth = clientCredentials({ issuer: 'https://login.example', clientId: 'reports', clientSecret });
  */
 export function clientCredentials(options: ClientCredentialsOptions): OAuthAuthorizer {
-  required('clientId', options.clientId);
+  checkOAuthOptions('clientCredentials', options, CLIENT_CREDENTIALS_OPTIONS);
+  checkClient('', options);
   required('clientSecret or privateKey', options.clientSecret || options.privateKey);
   return unattended('client', options, options, 'client_credentials', async () => ({}));
 }
 
 /** Signs in with a JWT from the platform that the workload runs on, with no secret of its own. */
 export function workloadIdentity(options: WorkloadOptions): OAuthAuthorizer {
+  checkOAuthOptions('workloadIdentity', options, WORKLOAD_OPTIONS);
   const { clientId } = options;
   required('assertion', options.assertion);
   return unattended('workload', options, clientId ? { clientId } : undefined, JWT_BEARER, async ({ authority }) => ({
@@ -62,9 +85,12 @@ export function workloadIdentity(options: WorkloadOptions): OAuthAuthorizer {
 
 /** Signs a user in on the word of their organization's identity provider, with no browser. */
 export function enterpriseManaged(options: EnterpriseOptions): OAuthAuthorizer {
-  required('clientId', options.clientId);
+  checkOAuthOptions('enterpriseManaged', options, ENTERPRISE_OPTIONS);
+  requireAccount(options);
+  checkClient('', options);
   required('idToken', options.idToken);
-  requiredUrl('identityProvider.issuer', options.identityProvider?.issuer);
+  checkOptions('identityProvider', required('identityProvider', options.identityProvider), CLIENT_OPTIONS);
+  checkClient('identityProvider.', options.identityProvider);
   return unattended('enterprise', options, options, JWT_BEARER, async ({ authority, scopes }, network) => ({
     assertion: await exchangeIdToken(network, options, authority, scopes),
   }));
@@ -92,7 +118,7 @@ async function exchangeIdToken(
       scope: scopes.join(' '),
     },
   });
-  if (response.issued_token_type === ID_JAG) return response.access_token;
+  if (response.issuedTokenType === ID_JAG) return response.accessToken;
   throw problem(
     `${shown(client.issuer)} did not issue an identity assertion grant. Ask its administrator to allow it.`,
   );
@@ -105,12 +131,13 @@ function unattended(
   grantType: string,
   parametersFor: (order: Order, network: Network) => Promise<Record<string, string>>,
 ): OAuthAuthorizer {
-  return new TokenAuthorizer(options, recordsOf(options, kind, client?.clientId), {
+  return new TokenAuthorizer(options, new Records(options, kind, client?.clientId), {
     interactive: false,
     issuer: required('issuer', options.issuer),
     client,
     async obtain(order, { network }) {
-      const parameters = { ...(await parametersFor(order, network)), scope: order.scopes.join(' ') };
+      const scope = (options.exactScopes ?? order.scopes).join(' ');
+      const parameters = { ...options.authorizationParameters, ...(await parametersFor(order, network)), scope };
       return redeem(network, order, client, grantType, parameters);
     },
   });

@@ -1,19 +1,12 @@
-import type { JsonObject } from '../../core.ts';
-import { isObject, messageOf, quote } from '../../extend.ts';
-import { depthsOf, isLoopback, type Resolver, systemResolver } from './addresses.ts';
-import { problem, shown } from './problem.ts';
+import type { AuthorizedRequest, JsonObject } from '../../core.ts';
+import { isObject, messageOf, quote, timerDelay } from '../../extend.ts';
+import { isLoopback } from '../auth/common/index.ts';
+import { type Depth, depthsOf, systemResolver } from './addresses.ts';
+import type { OAuthOptions } from './options.ts';
+import { problem, reportTo, shown } from './problem.ts';
 
-/** How an authorizer reaches metadata and authorization servers. */
-export interface NetworkOptions {
-  /** Default: the connection's own fetch, which honours its proxy; in `finish`, the global one. */
-  fetch?: typeof fetch;
-  /** Origins that may be used although they are plain HTTP, or private while the server is public. */
-  trustedOrigins?: readonly string[];
-  /** Gives a host's addresses, to tell private from public. Default: the system's resolver, where there is one. */
-  resolve?: Resolver;
-  /** The time allowed for each request, in milliseconds. Default: 30 s. */
-  requestTimeout?: number;
-}
+/** What a client's connection lends to its authorizer. */
+export type Connection = Pick<AuthorizedRequest, 'fetch' | 'report'>;
 
 /** A response, read to its end. */
 export interface Reply {
@@ -25,16 +18,20 @@ export interface Reply {
 
 const MAX_BODY_BYTES = 1024 * 1024;
 const MAX_REDIRECTS = 3;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Every request that the layer makes, and the rules on where one may go. */
 export class Network {
-  readonly #fetch: typeof fetch;
-  readonly #options: NetworkOptions;
+  readonly options: OAuthOptions;
+  readonly #connection: Connection | undefined;
 
-  constructor(options: NetworkOptions, connectionFetch: typeof fetch = fetch) {
-    this.#fetch = options.fetch ?? connectionFetch;
-    this.#options = options;
+  constructor(options: OAuthOptions, connection?: Connection) {
+    this.options = options;
+    this.#connection = connection;
+  }
+
+  /** Passes on a failure that no caller waits for. */
+  report(error: unknown): void {
+    reportTo(this.options.onError ?? this.#connection?.report, error);
   }
 
   /** Parses a URL that the party at `namedBy` gave as its `what`, and throws unless it is safe to go there. */
@@ -43,22 +40,21 @@ export class Network {
     if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
       throw problem(`The ${what} from ${namedBy.origin} is not a plain HTTPS URL: ${quote(value)}. Tell its operator.`);
     }
-    if (this.#options.trustedOrigins?.includes(url.origin)) return url;
+    if (this.options.trustedOrigins?.includes(url.origin)) return url;
     const advice = `If you trust it, add ${quote(url.origin)} to trustedOrigins.`;
     if (url.protocol === 'http:' && !(isLoopback(url) && isLoopback(namedBy))) {
       throw problem(`The ${what} ${shown(url)} is plain HTTP, which would expose credentials. ${advice}`);
     }
     if (url.origin === namedBy.origin) return url;
-    const { resolve = systemResolver } = this.#options;
-    const [target, source] = await Promise.all([depthsOf(url, resolve), depthsOf(namedBy, resolve)]);
+    const [target, source] = await Promise.all([this.#depthsOf(url), this.#depthsOf(namedBy)]);
     if (Math.max(...target) <= Math.min(...source)) return url;
     throw problem(`The ${what} ${shown(url)} is at a more private address than ${namedBy.origin}. ${advice}`);
   }
 
   /** Sends one request to a URL that has been checked. Trouble that may pass is thrown as transient. */
   async send(url: string | URL, init: RequestInit): Promise<Reply> {
-    const send = this.#fetch;
-    const signal = AbortSignal.timeout(Math.min(this.#options.requestTimeout ?? 30_000, MAX_TIMER_MS));
+    const send = this.options.fetch ?? this.#connection?.fetch ?? fetch;
+    const signal = AbortSignal.timeout(timerDelay(this.options.requestTimeout ?? 30_000));
     let reply: Reply;
     try {
       const response = await send(String(url), { ...init, redirect: 'manual', signal });
@@ -82,6 +78,18 @@ export class Network {
     }
     return undefined;
   }
+
+  #depthsOf(url: URL): Promise<Depth[]> {
+    const { resolve = systemResolver } = this.options;
+    return depthsOf(url, async (hostname) => {
+      try {
+        return await resolve(hostname);
+      } catch (error) {
+        this.report(error);
+        return [];
+      }
+    });
+  }
 }
 
 async function readObject(response: Response): Promise<JsonObject | undefined> {
@@ -93,7 +101,9 @@ async function readObject(response: Response): Promise<JsonObject | undefined> {
       controller.enqueue(chunk);
     },
   });
-  const text = await new Response(response.body?.pipeThrough(limiter)).text();
+  // Some implementations of fetch give a response no stream.
+  const stream = response.body ?? new Response(await response.text()).body;
+  const text = await new Response(stream?.pipeThrough(limiter)).text();
   try {
     const value: unknown = JSON.parse(text);
     return isObject(value) ? Object.fromEntries(Object.entries(value).filter((entry) => entry[1] !== null)) : undefined;

@@ -1,5 +1,6 @@
 import type { AuthorizedRequest, MaybePromise } from '../../core.ts';
 import { dpopHeaders, dpopSigner } from './dpop.ts';
+import type { DPoPHandle } from './library.ts';
 import type { Tokens } from './tokens.ts';
 
 /** The headers of one request. */
@@ -15,9 +16,9 @@ export function presenterOf(tokens: Tokens | undefined, nonce: () => string | un
     return () => headers;
   }
   const { dpopKey, accessToken } = tokens;
-  let signer: ReturnType<typeof dpopSigner> | undefined;
+  let signer: DPoPHandle | undefined;
   return async (request) => {
-    signer ??= dpopSigner(dpopKey, nonce);
-    return dpopHeaders(await signer, accessToken, request);
+    signer ??= await dpopSigner(dpopKey, nonce);
+    return dpopHeaders(signer, accessToken, request);
   };
 }

@@ -1,7 +1,7 @@
 import { isMcpError, McpError } from '../../core.ts';
-import { isObject, messageOf, quote } from '../../extend.ts';
+import { isObject, messageOf, printable, quote } from '../../extend.ts';
 
-/** Which of the three an `auth` error is. */
+/** Why a request needed a token: it had none, its token was refused, or its scope was too narrow. */
 export type Reason = NonNullable<McpError['reason']>;
 
 /** What a failed step knows besides its message. It never holds a response, which could hold a token. */
@@ -10,18 +10,35 @@ export interface ProblemDetails {
   transient?: boolean;
   /** The authorization server's error code. */
   oauthError?: string;
+  /** An entry of the store cannot be understood. */
+  damaged?: boolean;
   /** Where the user has to go for the sign-in to continue. */
   authorizationUrl?: string;
 }
 
+class Problem extends Error {
+  readonly details: ProblemDetails;
+
+  constructor(message: string, details: ProblemDetails) {
+    super(message);
+    this.details = details;
+  }
+}
+
 /** A failure of one step. The authorizer, which knows why the step was taken, makes an `McpError` of it. */
-export function problem(message: string, details?: ProblemDetails): Error {
-  return Object.assign(new Error(message), { details });
+export function problem(message: string, details: ProblemDetails = {}): Error {
+  return new Problem(message, details);
 }
 
 /** The details of a {@link problem}; none for any other exception. */
 export function detailsOf(error: unknown): ProblemDetails {
-  return (error as { details?: ProblemDetails } | undefined)?.details ?? {};
+  return error instanceof Problem ? error.details : {};
+}
+
+/** Gives an error to the user's `onError`. Without one, or if that fails in turn, it goes to the console. */
+export function reportTo(onError: ((error: unknown) => unknown) | undefined, error: unknown): void {
+  const print = (failure: unknown) => console.error(`mcp-keel/oauth: ${printable(messageOf(failure))}`);
+  new Promise((resolve) => resolve((onError ?? print)(error))).catch(print);
 }
 
 const HEADLINES: Record<Reason, string> = {
@@ -40,7 +57,9 @@ export function toMcpError(error: unknown, reason: Reason, subject: string, stat
   }
   const data = oauthError ? { error: oauthError } : authorizationUrl && { authorizationUrl };
   const message = `${HEADLINES[reason]} ${subject}. ${messageOf(error)}`;
-  return new McpError('auth', 'not-sent', message, { reason, status, data });
+  // What one of the user's callbacks threw stays within the caller's reach.
+  const cause = error instanceof Problem ? {} : { cause: error };
+  return new McpError('auth', 'not-sent', message, { reason, status, data, ...cause });
 }
 
 /** Where to send the user, if this error means that a sign-in has begun and waits for `finish`. */

@@ -1,8 +1,9 @@
 import type { JsonObject } from '../../core.ts';
 import { isObject, quote } from '../../extend.ts';
 import type { Authority } from './discovery.ts';
+import { type OAuthOptions, SINGLE_USER } from './options.ts';
 import { problem } from './problem.ts';
-import type { CredentialStore } from './store.ts';
+import { type CredentialStore, memoryStore } from './store.ts';
 import type { Tokens } from './tokens.ts';
 
 /** Part of every key, so that entries in another format are neither misread nor overwritten. */
@@ -26,6 +27,7 @@ export class Slot<Value> {
     if (isObject(value) && this.#isSound(value)) return value as Value;
     throw problem(
       `The stored entry ${quote(this.key, 300)} is damaged, and has been left as it is. Repair or remove it.`,
+      { damaged: true },
     );
   }
 
@@ -39,32 +41,34 @@ export class Slot<Value> {
   }
 }
 
-/** Which tokens a server takes. With it, a new process sends its token at once and needs no discovery. */
-export interface Link {
+/** Where a server's tokens are stored. With it, a new process sends its token at once and needs no discovery. */
+export interface TokenAddress {
   readonly issuer: string;
   readonly resource: string;
 }
 
-/** The link to the tokens of an authority. */
-export function linkTo({ issuer, resource }: Authority): Link {
+export function addressOf({ issuer, resource }: Authority): TokenAddress {
   return { issuer: issuer.id, resource };
 }
 
-/** The entries of one principal. */
+/** The entries of one principal: one kind of grant, one client and one account. */
 export class Records {
   readonly store: CredentialStore;
   readonly #principal: readonly string[];
 
-  constructor(store: CredentialStore, principal: readonly string[]) {
+  constructor({ store = memoryStore(), account = SINGLE_USER }: OAuthOptions, kind: string, clientId = '') {
+    if (account !== SINGLE_USER && typeof account !== 'string') {
+      throw new TypeError(`The option account must be a string or SINGLE_USER, not ${quote(account)}`);
+    }
     this.store = store;
-    this.#principal = principal;
+    this.#principal = [kind, clientId, account === SINGLE_USER ? '' : account];
   }
 
   slot<Value>(path: readonly string[], isSound: (value: JsonObject) => boolean): Slot<Value> {
     return new Slot(this.store, [...path, ...this.#principal], isSound);
   }
 
-  tokens({ issuer, resource }: Link): Slot<Tokens> {
+  tokens({ issuer, resource }: TokenAddress): Slot<Tokens> {
     return this.slot(
       ['tokens', issuer, resource],
       ({ accessToken, scopes, authority }) =>
@@ -72,7 +76,7 @@ export class Records {
     );
   }
 
-  link(serverUrl: string): Slot<Link> {
+  address(serverUrl: string): Slot<TokenAddress> {
     return this.slot(
       ['server', new URL(serverUrl).href],
       ({ issuer, resource }) => typeof issuer === 'string' && typeof resource === 'string',

@@ -1,11 +1,12 @@
 import { quote } from '../../extend.ts';
-import { isLoopback } from './addresses.ts';
+import { isLoopback, type OptionKinds } from '../auth/common/index.ts';
 import type { Issuer } from './discovery.ts';
 import type { Network } from './network.ts';
+import type { OAuthClient, RegisteredClient } from './options.ts';
 import { problem, shown } from './problem.ts';
 import { Slot } from './records.ts';
 import type { CredentialStore } from './store.ts';
-import { acceptedBody, type OAuthClient, type RegisteredClient } from './token-endpoint.ts';
+import { acceptedBody } from './token-endpoint.ts';
 
 /** How the application is known to authorization servers. The first of these ways that applies is used. */
 export interface RegistrationOptions {
@@ -18,6 +19,13 @@ export interface RegistrationOptions {
   /** Further members of that registration (RFC 7591), such as `logo_uri`. */
   clientMetadata?: Readonly<Record<string, unknown>>;
 }
+
+export const REGISTRATION_OPTIONS: OptionKinds<RegistrationOptions> = {
+  client: 'object',
+  clientMetadataUrl: 'string',
+  clientName: 'string',
+  clientMetadata: 'object',
+};
 
 /** A client that we registered ourselves. */
 interface Registration {

@@ -1,21 +1,24 @@
 import type { MaybePromise } from '../../core.ts';
 import { quote } from '../../extend.ts';
-import { isLoopback } from './addresses.ts';
-import {
-  type OAuthAuthorizer,
-  type OAuthOptions,
-  recordsOf,
-  required,
-  requiredUrl,
-  TokenAuthorizer,
-} from './authorizer.ts';
-import { authorizationEndpointOf, beginFlow, callbackParameters, finishFlow } from './code-flow.ts';
+import { checkOptions, isLoopback, type OptionKinds } from '../auth/common/index.ts';
+import { type OAuthAuthorizer, TokenAuthorizer } from './authorizer.ts';
+import { beginFlow, callbackParameters, checkCodeFlow, finishFlow } from './code-flow.ts';
 import type { Grant, Occasion } from './grant.ts';
 import { Network } from './network.ts';
+import {
+  CLIENT_OPTIONS,
+  checkClient,
+  checkOAuthOptions,
+  OAUTH_OPTIONS,
+  type OAuthClient,
+  type OAuthOptions,
+  requireAccount,
+  required,
+  requiredUrl,
+} from './options.ts';
 import { detailsOf, problem, shown, toMcpError } from './problem.ts';
-import type { Records } from './records.ts';
-import { Registrar, type RegistrationOptions } from './registration.ts';
-import type { OAuthClient } from './token-endpoint.ts';
+import { Records } from './records.ts';
+import { REGISTRATION_OPTIONS, Registrar, type RegistrationOptions } from './registration.ts';
 import type { Order, Tokens } from './tokens.ts';
 import { type Started, WaitingFlows } from './waiting-flows.ts';
 
@@ -44,6 +47,14 @@ export interface SignInAuthorizer extends OAuthAuthorizer {
   finish(callbackUrl: string | URL): Promise<{ serverUrl: string }>;
 }
 
+const SIGN_IN_OPTIONS: OptionKinds<SignInOptions> = {
+  redirectUri: 'string',
+  visit: 'function',
+  openCallback: 'function',
+  ...REGISTRATION_OPTIONS,
+  ...OAUTH_OPTIONS,
+};
+
 /**
  * Signs a user in when a server asks for it, with the authorization code flow.
  *
@@ -51,10 +62,8 @@ export interface SignInAuthorizer extends OAuthAuthorizer {
  * const auth = signIn({ clientName: 'Notes', redirectUri: 'https://app.example/callback', store, account: user.id });
  */
 export function signIn(options: SignInOptions): SignInAuthorizer {
-  const { client, openCallback, redirectUri } = options;
-  if (!openCallback) checkRedirectUri(redirectUri);
-  if (client) for (const name of ['issuer', 'clientId'] as const) required(`client.${name}`, client[name]);
-  const records = recordsOf(options, 'user', client?.clientId);
+  checkSignInOptions(options);
+  const records = new Records(options, 'user', options.client?.clientId);
   const grant = new CodeGrant(options, records);
   const authorizer = new TokenAuthorizer(options, records, grant);
 
@@ -71,6 +80,21 @@ export function signIn(options: SignInOptions): SignInAuthorizer {
     }
   }
   return Object.assign(authorizer, { finish });
+}
+
+function checkSignInOptions(options: SignInOptions): void {
+  checkOAuthOptions('signIn', options, SIGN_IN_OPTIONS);
+  requireAccount(options);
+  const { client, openCallback, visit, redirectUri, publishedIssuer } = options;
+  if (!openCallback) checkRedirectUri(redirectUri);
+  else if (visit) throw new TypeError('Give either visit or openCallback: each callback has a visit of its own');
+  if (client) {
+    checkOptions('client', client, CLIENT_OPTIONS);
+    checkClient('client.', client);
+  } else if (publishedIssuer !== undefined) {
+    // Otherwise any issuer that a server names could pass itself off as that one.
+    throw new TypeError('The option publishedIssuer needs client, whose issuer is the one that goes by that name');
+  }
 }
 
 function checkRedirectUri(redirectUri: string | undefined): void {
@@ -99,8 +123,9 @@ class CodeGrant implements Grant {
   }
 
   async obtain(order: Order, occasion: Occasion): Promise<Tokens> {
-    // Before anything is registered or opened.
-    authorizationEndpointOf(order);
+    // This comes first, so that nothing is registered or opened in vain.
+    checkCodeFlow(order, this.issuer !== undefined);
+    const report = (error: unknown) => occasion.network.report(error);
     const { issuer } = order.authority;
     const { openCallback, visit, redirectUri = '' } = this.#options;
     const registeredUri = await this.#registrar.knownRedirectUri(issuer);
@@ -122,12 +147,15 @@ class CodeGrant implements Grant {
         callbackUrl = await callback.visit(started.flow.url, occasion.signal);
       } catch (error) {
         // An issuer that has dropped a registration tells only the user, who then never comes back.
-        if (registeredUri === callback.redirectUri) await this.#registrar.forget(issuer, started.registered?.clientId);
+        if (registeredUri === callback.redirectUri) {
+          await this.#registrar.forget(issuer, started.registered?.clientId).catch(report);
+        }
         throw error;
       }
       return await this.finish(occasion.network, started, callbackParameters(callbackUrl));
     } finally {
-      await callback.close?.();
+      // A failure to close must not cost the tokens, or hide why there are none.
+      await (async () => callback.close?.())().catch(report);
     }
   }
 
@@ -149,7 +177,7 @@ class CodeGrant implements Grant {
 
   async #start(order: Order, { network, serverUrl }: Occasion, redirectUri: string): Promise<Started> {
     const client = this.client ?? (await this.#registrar.clientAt(network, order.authority.issuer, redirectUri));
-    const flow = await beginFlow(order, client.clientId, redirectUri);
+    const flow = await beginFlow(order, client.clientId, redirectUri, this.#options);
     return { flow, serverUrl, registered: this.client ? undefined : client };
   }
 }

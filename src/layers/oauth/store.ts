@@ -1,4 +1,5 @@
 import type { MaybePromise } from '../../core.ts';
+import { Turns } from '../auth/common/index.ts';
 
 /** Keeps tokens, registered clients and sign-ins under way. The values are JSON, and they are secrets. */
 export interface CredentialStore {
@@ -13,19 +14,13 @@ export interface CredentialStore {
 /** A store that lasts as long as the process. */
 export function memoryStore(): CredentialStore {
   const entries = new Map<string, unknown>();
-  const queues = new Map<string, Promise<unknown>>();
+  const turns = new Turns();
   return {
     get: (key) => entries.get(key),
     set(key, value) {
       if (value === undefined) entries.delete(key);
       else entries.set(key, value);
     },
-    lock(name, work) {
-      const result = (queues.get(name) ?? Promise.resolve()).then(work);
-      const leave = () => queues.get(name) === last && queues.delete(name);
-      const last: Promise<unknown> = result.then(leave, leave);
-      queues.set(name, last);
-      return result;
-    },
+    lock: (name, work) => turns.alone(name, work),
   };
 }

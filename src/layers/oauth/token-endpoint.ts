@@ -1,39 +1,12 @@
 import type { JsonObject } from '../../core.ts';
-import { messageOf } from '../../extend.ts';
+import { adviceOn, PASSING_ERRORS } from '../auth/common/index.ts';
+import { authenticationOf } from './client-auth.ts';
 import type { Issuer } from './discovery.ts';
 import { dpopSigner } from './dpop.ts';
-import {
-  allowInsecureRequests,
-  type ClientAuth,
-  ClientSecretPost,
-  type CryptoKey,
-  customFetch,
-  genericTokenEndpointRequest,
-  type JWK,
-  None,
-  type PrivateKey,
-  PrivateKeyJwt,
-  processGenericTokenEndpointResponse,
-  type TokenEndpointResponse,
-} from './library.ts';
+import { allowInsecureRequests, customFetch, genericTokenEndpointRequest, type JWK } from './library.ts';
 import type { Network, Reply } from './network.ts';
+import type { OAuthClient } from './options.ts';
 import { describeRefusal, oauthErrorOf, problem, shown } from './problem.ts';
-
-/** A client as an authorization server knows it. With neither a secret nor a key, it is a public client. */
-export interface OAuthClient {
-  clientId: string;
-  clientSecret?: string;
-  /** Signs a JWT in place of a secret (`private_key_jwt`). Give `{ key, kid }` if the server needs a key id. */
-  privateKey?: CryptoKey | PrivateKey;
-  /** How the secret is sent. Default: the first of these that the server supports. */
-  authMethod?: 'client_secret_basic' | 'client_secret_post';
-}
-
-/** A client that was registered beforehand. Its credentials go to its issuer and to no other, whatever a server says. */
-export interface RegisteredClient extends OAuthClient {
-  /** The authorization server's issuer identifier, exactly as it publishes it. */
-  issuer: string;
-}
 
 /** One request for a token. */
 export interface TokenRequest {
@@ -45,12 +18,32 @@ export interface TokenRequest {
   readonly dpopKey?: JWK | undefined;
 }
 
-const SECRET_PARAMETERS = ['code', 'code_verifier', 'refresh_token', 'assertion', 'subject_token', 'client_assertion'];
+/** What a token endpoint has issued. */
+export interface TokenReply {
+  readonly accessToken: string;
+  /** In lower case. */
+  readonly tokenType: string;
+  readonly refreshToken: string | undefined;
+  /** 0 where the issuer does not say. */
+  readonly lifetimeSeconds: number;
+  readonly scopes: readonly string[];
+  /** What a token exchange has issued. */
+  readonly issuedTokenType: unknown;
+}
+
+const SECRET_PARAMETERS = [
+  'token',
+  'code',
+  'code_verifier',
+  'refresh_token',
+  'assertion',
+  'subject_token',
+  'client_assertion',
+];
 const OAUTH_ERROR = /^(invalid_|unauthorized_client$|unsupported_|access_denied$)|_required$/;
-const PASSING_ERRORS = ['server_error', 'temporarily_unavailable', 'slow_down'];
 
 /** Asks a token endpoint. The only request that it repeats is one that lacked a DPoP nonce. */
-export async function requestToken(network: Network, request: TokenRequest): Promise<TokenEndpointResponse> {
+export async function requestToken(network: Network, request: TokenRequest): Promise<TokenReply> {
   const { issuer, client, grantType, dpopKey } = request;
   const server = { issuer: issuer.id, token_endpoint: issuer.tokenEndpoint };
   // The library wants an id even where none is sent.
@@ -60,13 +53,14 @@ export async function requestToken(network: Network, request: TokenRequest): Pro
   let reply: Reply | undefined;
   const signer = dpopKey && (await dpopSigner(dpopKey, () => reply?.headers.get('dpop-nonce') ?? undefined));
 
+  const authentication = authenticationOf(client, issuer, issuer.tokenEndpoint);
   const ask = () =>
-    genericTokenEndpointRequest(server, identity, authenticationOf(client, issuer), grantType, parameters, {
+    genericTokenEndpointRequest(server, identity, authentication, grantType, parameters, {
       DPoP: signer,
       // Our own rules on URLs have been applied, and they allow loopback.
       [allowInsecureRequests]: true,
       async [customFetch](url, { method, headers, body }) {
-        secrets.push(headers.authorization?.split(' ')[1], ...SECRET_PARAMETERS.flatMap((name) => body.getAll(name)));
+        secrets.push(...secretsIn(headers, body));
         reply = await network.send(url, { method, headers, body: body.toString() });
         return new Response();
       },
@@ -76,17 +70,32 @@ export async function requestToken(network: Network, request: TokenRequest): Pro
 
   if (isFromGateway(reply as Reply)) reply = { ...(reply as Reply), body: undefined };
   const advice = "Check the client's credentials and scopes, and try again.";
-  // An ID token is of no use here, so one that would fail the library's checks must not cost us the access token.
-  const { id_token: _unused, ...body } = acceptedBody(reply as Reply, issuer.tokenEndpoint, secrets, advice);
-  try {
-    const response = Response.json({ ...body, refresh_token: body.refresh_token || undefined });
-    return await processGenericTokenEndpointResponse(server, identity, response, {
-      recognizedTokenTypes: { n_a() {} },
-    });
-  } catch (error) {
-    // Only the message: the library's error holds the whole response.
-    throw problem(`${shown(issuer.tokenEndpoint)} gave a malformed answer: ${messageOf(error)}. Tell its operator.`);
+  return readTokenReply(acceptedBody(reply as Reply, issuer.tokenEndpoint, secrets, advice), issuer.tokenEndpoint);
+}
+
+/** What a request to an issuer holds that must never be repeated in a message. */
+export function secretsIn(headers: Record<string, string>, body: URLSearchParams): (string | undefined)[] {
+  return [headers.authorization?.split(' ')[1], ...SECRET_PARAMETERS.flatMap((name) => body.getAll(name))];
+}
+
+/**
+ * Reads past harmless slips: no `token_type`, a lifetime as a string, scopes in an array or between commas. Refusing
+ * such a reply would lose the refresh token in it, when the one before may already be spent.
+ */
+function readTokenReply(body: JsonObject, endpoint: string): TokenReply {
+  const { access_token: accessToken, token_type: type, refresh_token: refreshToken, expires_in: lifetime } = body;
+  if (typeof accessToken !== 'string' || !accessToken) {
+    throw problem(`${shown(endpoint)} gave an answer without an access_token. Tell its operator.`);
   }
+  const seconds = typeof lifetime === 'string' || typeof lifetime === 'number' ? Number(lifetime) : 0;
+  return {
+    accessToken,
+    tokenType: String(type || 'bearer').toLowerCase(),
+    refreshToken: (typeof refreshToken === 'string' && refreshToken) || undefined,
+    lifetimeSeconds: Number.isFinite(seconds) ? seconds : 0,
+    scopes: [body.scope].flat().flatMap((list) => (typeof list === 'string' && list.match(/[^ ,]+/g)) || []),
+    issuedTokenType: body.issued_token_type,
+  };
 }
 
 /** Gateways and frameworks write JSON with an `error` too. To take that for the issuer's word would end a good grant. */
@@ -112,17 +121,5 @@ export function acceptedBody(
   const refusal = `${shown(endpoint)} refused with ${describeRefusal(body.error, body.error_description, secrets)}`;
   if (PASSING_ERRORS.includes(body.error)) throw problem(refusal, { transient: true });
   const oauthError = oauthErrorOf(body.error);
-  throw problem(`${refusal}. ${advice}`, { oauthError });
-}
-
-function authenticationOf(client: OAuthClient | undefined, { authMethods }: Issuer): ClientAuth {
-  if (!client) return () => {};
-  const { clientId, clientSecret, privateKey, authMethod } = client;
-  if (privateKey) return PrivateKeyJwt(privateKey);
-  if (!clientSecret) return None();
-  const onlyPost = authMethods?.includes('client_secret_post') && !authMethods.includes('client_secret_basic');
-  if (authMethod ? authMethod === 'client_secret_post' : onlyPost) return ClientSecretPost(clientSecret);
-  // The library also escapes "-", "_" and ".", which the many servers that do not decode then reject.
-  const credentials = btoa(`${encodeURIComponent(clientId)}:${encodeURIComponent(clientSecret)}`);
-  return (_server, _client, _body, headers) => headers.set('authorization', `Basic ${credentials}`);
+  throw problem(`${refusal}. ${adviceOn(body.error, body.error_description) ?? advice}`, { oauthError });
 }

@@ -1,19 +1,24 @@
-import { splitScopes } from './challenge.ts';
+import { BEARER_TYPES } from '../auth/common/index.ts';
 import type { Authority } from './discovery.ts';
 import type { JWK } from './library.ts';
 import type { Network } from './network.ts';
+import type { OAuthClient } from './options.ts';
 import { problem, shown } from './problem.ts';
-import { type OAuthClient, requestToken } from './token-endpoint.ts';
+import { requestToken } from './token-endpoint.ts';
 
 /** What a token is asked for. */
 export interface Order {
   readonly authority: Authority;
   readonly scopes: readonly string[];
   readonly dpopKey?: JWK | undefined;
+  /** The issuer has ignored `offline_access` before, as some do unless `prompt=consent` comes with it. */
+  readonly needsConsent?: boolean | undefined;
 }
 
 /** A stored grant, with all that it takes to renew it. `scopes` holds those asked for as well as those granted. */
 export interface Tokens extends Order {
+  /** Only those asked for. An entry may lack them. */
+  readonly askedScopes?: readonly string[] | undefined;
   readonly accessToken: string;
   readonly refreshToken?: string | undefined;
   /** The access token must be sent with a DPoP proof. */
@@ -31,26 +36,29 @@ const MAX_MARGIN_MS = 30_000;
 /** Redeems a grant for tokens. */
 export async function redeem(
   network: Network,
-  { authority, scopes, dpopKey }: Order,
+  { authority, scopes, dpopKey, needsConsent }: Order,
   client: OAuthClient | undefined,
   grantType: string,
   grant: Readonly<Record<string, string>>,
 ): Promise<Tokens> {
   const { issuer, resource } = authority;
   const grantedAt = Date.now();
-  const parameters = { ...grant, resource };
-  const response = await requestToken(network, { issuer, client, grantType, parameters, dpopKey });
-  const bound = response.token_type === 'dpop';
-  if (!/^[\x21-\x7e]+$/.test(response.access_token) || (bound ? !dpopKey : response.token_type !== 'bearer')) {
+  const parameters = { ...grant, resource: network.options.sendResource === false ? '' : resource };
+  const reply = await requestToken(network, { issuer, client, grantType, parameters, dpopKey });
+  const { accessToken, refreshToken, tokenType } = reply;
+  const bound = tokenType === 'dpop';
+  if (!/^[\x21-\x7e]+$/.test(accessToken) || (bound ? !dpopKey : !BEARER_TYPES.includes(tokenType))) {
     throw problem(`${shown(issuer.tokenEndpoint)} issued a token that cannot be sent in a header. Tell its operator.`);
   }
-  const lifetime = (response.expires_in ?? 0) * 1000;
+  const lifetime = reply.lifetimeSeconds * 1000;
   return {
     authority,
-    scopes: union(scopes, splitScopes(response.scope)),
+    scopes: union(scopes, reply.scopes),
+    askedScopes: scopes,
     dpopKey,
-    accessToken: response.access_token,
-    refreshToken: response.refresh_token,
+    needsConsent,
+    accessToken,
+    refreshToken,
     bound,
     renewAt: lifetime > 0 ? grantedAt + lifetime - Math.min(MAX_MARGIN_MS, lifetime / 10) : undefined,
     grantedAt,

@@ -1,6 +1,6 @@
 import type { Flow } from './code-flow.ts';
+import type { OAuthClient } from './options.ts';
 import type { Records, Slot } from './records.ts';
-import type { OAuthClient } from './token-endpoint.ts';
 import type { Order } from './tokens.ts';
 
 /** A sign-in that has begun, for a server, as a client. */

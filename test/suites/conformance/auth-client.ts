@@ -35,7 +35,8 @@ export async function authorizerFor(
       }
     : undefined;
 
-  if (client && given.valid_jwt) return workloadIdentity({ ...client, assertion: () => given.valid_jwt! });
+  if (client && given.valid_jwt)
+    return workloadIdentity({ issuer: client.issuer, clientId: client.clientId, assertion: () => given.valid_jwt! });
   if (client && given.idp_id_token) {
     const identityProvider = { issuer: given.idp_issuer!, clientId: given.idp_client_id! };
     return enterpriseManaged({ ...client, identityProvider, idToken: () => given.idp_id_token! });

@@ -7,6 +7,7 @@ export async function startProvider({ clients = [] as object[], requireNonce = f
   const { privateKey } = await generateKeyPair('RS256', { extractable: true });
   const key = await exportJWK(privateKey);
   const grantTypes: string[] = [];
+  const revokedGrants: string[] = [];
   const url = await listen((origin) => {
     const provider = new Provider(origin, {
       clients,
@@ -24,6 +25,7 @@ export async function startProvider({ clients = [] as object[], requireNonce = f
       },
       features: {
         registration: { enabled: true },
+        revocation: { enabled: true },
         clientCredentials: { enabled: true },
         dPoP: { enabled: true, nonceSecret: Buffer.alloc(32, 1), requireNonce: () => requireNonce },
         resourceIndicators: {
@@ -37,9 +39,10 @@ export async function startProvider({ clients = [] as object[], requireNonce = f
       },
     });
     provider.on('grant.success', (context: any) => grantTypes.push(context.oidc.params.grant_type));
+    provider.on('grant.revoked', (_context: unknown, grantId: string) => revokedGrants.push(grantId));
     return provider.callback();
   });
-  return { url, grantTypes };
+  return { url, grantTypes, revokedGrants };
 }
 
 /** A user with a cookie jar, who fills in the provider's own forms. Gives the URL that leads away from the provider. */

@@ -18,7 +18,10 @@ test.each([
   const notes = await startNotes({ issuer: provider.url, requireDpop: dpop });
   const visit = newUser('ada');
   const open = async (url: string) => void (await fetch(await visit(url)));
-  const client = await connectTo(notes.url, browserSignIn({ store: memoryStore(), open }));
+  const client = await connectTo(
+    notes.url,
+    browserSignIn({ store: memoryStore(), open, authorizationParameters: { prompt: 'consent' } }),
+  );
 
   const caller = await whoami(client);
   expect(caller).toMatchObject({ subject: 'ada', scopes: ['notes:read'] });
@@ -31,6 +34,21 @@ test.each([
   expect(await callText(client, 'write')).toBe('written');
   expect(await whoami(client)).toMatchObject({ id: caller.id, scopes: ['notes:read', 'notes:write'] });
   expect(provider.grantTypes).toEqual(SIGN_IN_REFRESH_STEP_UP);
+});
+
+test('without options, our client learns that a refresh token takes consent, and revokes it at sign-out', async () => {
+  const provider = await startProvider();
+  const notes = await startNotes({ issuer: provider.url });
+  const visit = newUser('ada');
+  const auth = browserSignIn({ store: memoryStore(), open: async (url) => void (await fetch(await visit(url))) });
+  const client = await connectTo(notes.url, auth);
+  for (let round = 0; round < 2; round++) {
+    skipSeconds(PAST_EXPIRY);
+    await whoami(client);
+  }
+  expect(provider.grantTypes).toEqual(['authorization_code', 'authorization_code', 'refresh_token']);
+  expect(await auth.signOut(notes.url)).toEqual({ revoked: true });
+  expect(provider.revokedGrants).toHaveLength(1);
 });
 
 test.each(['client_secret_basic', 'private_key_jwt'])('our client gets tokens of its own with %s', async (method) => {

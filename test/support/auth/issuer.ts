@@ -85,6 +85,10 @@ export async function startIssuer() {
       return { status: 302, headers: { location: `${params.redirect_uri}?${query}` } };
     },
     '/token': token,
+    '/revoke'({ params }) {
+      grants.delete(params.token);
+      return { body: '' };
+    },
   };
 
   issuer.url = await listen((origin) => async (request, response) => {

@@ -8,7 +8,7 @@ import { redirectUri, setUp } from '../../support/auth/users.ts';
 
 const GRANTS = {
   clientCredentials: (client: any, store: any) => clientCredentials({ ...client, store }),
-  signIn: (client: any, store: any) => signIn({ redirectUri, visit: approve, client, store }),
+  signIn: (client: any, store: any) => signIn({ redirectUri, visit: approve, client, store, account: 'ada' }),
 };
 
 test.each(Object.entries(GRANTS))('%s: after a move, the old issuer never sees the new secret', async (_, authFor) => {

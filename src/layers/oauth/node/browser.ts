@@ -1,11 +1,15 @@
 import { spawn } from 'node:child_process';
 import type { MaybePromise } from '../../../core.ts';
 import { quote } from '../../../extend.ts';
-import { type OAuthAuthorizer, type OAuthOptions, type RegistrationOptions, signIn } from '../index.ts';
+import type { OptionKinds } from '../../auth/common/index.ts';
+import { type OAuthAuthorizer, type OAuthOptions, type RegistrationOptions, SINGLE_USER, signIn } from '../index.ts';
+import { checkOAuthOptions, OAUTH_OPTIONS } from '../options.ts';
+import { reportTo } from '../problem.ts';
+import { REGISTRATION_OPTIONS } from '../registration.ts';
 import { fileStore } from './file-store.ts';
 import { isLoopbackUri, openLoopback } from './loopback.ts';
 
-/** How a user at this machine signs in. The default store is `fileStore()`. */
+/** How a user at this machine signs in. The default `store` is `fileStore()`, and the default `account` is `SINGLE_USER`. */
 export interface BrowserSignInOptions extends OAuthOptions, RegistrationOptions {
   /** The loopback URI, with its port, of a client that was registered with one. Default: any free port. */
   redirectUri?: string;
@@ -15,6 +19,14 @@ export interface BrowserSignInOptions extends OAuthOptions, RegistrationOptions 
   signInTimeout?: number;
 }
 
+const BROWSER_OPTIONS: OptionKinds<BrowserSignInOptions> = {
+  redirectUri: 'string',
+  open: 'function',
+  signInTimeout: 'number',
+  ...REGISTRATION_OPTIONS,
+  ...OAUTH_OPTIONS,
+};
+
 /**
  * Signs the user in through their browser when a server asks for it, and keeps the tokens in a file. Until then it
  * opens and writes nothing.
@@ -23,16 +35,21 @@ export interface BrowserSignInOptions extends OAuthOptions, RegistrationOptions 
  * const client = await connect({ url, auth: browserSignIn({ clientName: 'Notes' }) }, info);
  */
 export function browserSignIn(options: BrowserSignInOptions = {}): OAuthAuthorizer {
-  const { redirectUri, open = openBrowser, signInTimeout: timeout = 5 * 60_000, store = fileStore() } = options;
+  checkOAuthOptions('browserSignIn', options, BROWSER_OPTIONS);
+  const { open = openBrowser, signInTimeout: timeout = 5 * 60_000, store = fileStore(), ...common } = options;
+  const { redirectUri } = common;
+  const report = (error: unknown) => reportTo(options.onError, error);
   if (redirectUri !== undefined && !isLoopbackUri(redirectUri)) {
     throw new TypeError(
       `The option redirectUri must be like http://127.0.0.1:8976/callback, not ${quote(redirectUri)}`,
     );
   }
   return signIn({
-    ...options,
+    // An account that is given but undefined replaces this one, and is refused.
+    account: SINGLE_USER,
+    ...common,
     store,
-    openCallback: (registeredUri) => openLoopback({ redirectUri, open, timeout }, registeredUri),
+    openCallback: (registeredUri) => openLoopback({ redirectUri, open, timeout, report }, registeredUri),
   });
 }
 

@@ -2,13 +2,13 @@ import { randomUUID } from 'node:crypto';
 import { mkdir, readdir, rename, rm, rmdir, stat, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { noop } from '../../../extend.ts';
+import { mayBeBusy, whenNotBusy } from './file-busy.ts';
 
 const HEARTBEAT_MS = 1000;
 /** A holder that has been silent for this long has died. */
 const STALE_MS = 10_000;
 const MAX_POLL_MS = 200;
-
-const ignore = (): void => {};
 
 /**
  * Runs `work` while holding a lock between processes. The lock is a folder with one file in it, named for its holder.
@@ -21,7 +21,7 @@ export async function withFileLock<Result>(path: string, work: () => Promise<Res
     await clearIfStale(path);
     await sleep(pause * (0.5 + Math.random()));
   }
-  const beat = () => utimes(join(path, holder), new Date(), new Date()).catch(ignore);
+  const beat = () => utimes(join(path, holder), new Date(), new Date()).catch(noop);
   const heartbeat = setInterval(beat, HEARTBEAT_MS).unref();
   try {
     return await work();
@@ -39,25 +39,25 @@ async function tryLock(path: string, holder: string): Promise<boolean> {
     await rename(draft, path);
     return true;
   } catch (error) {
-    await rm(draft, { recursive: true, force: true });
+    await whenNotBusy(() => rm(draft, { recursive: true, force: true }));
     const { code } = error as NodeJS.ErrnoException;
-    if (code === 'ENOTEMPTY' || code === 'EEXIST' || (code === 'EPERM' && process.platform === 'win32')) return false;
+    if (code === 'ENOTEMPTY' || code === 'EEXIST' || (mayBeBusy(error) && process.platform === 'win32')) return false;
     throw error;
   }
 }
 
 async function clearIfStale(path: string): Promise<void> {
   for (const holder of await readdir(path).catch(() => [])) {
-    const status = await stat(join(path, holder)).catch(ignore);
-    // Either way, in case the clock has been set back.
+    const status = await stat(join(path, holder)).catch(noop);
+    // A time far in the future counts too, in case the clock has been set back.
     if (status && Math.abs(Date.now() - status.mtimeMs) > STALE_MS) await release(path, holder);
   }
   // Windows does not rename over an empty folder.
-  await rmdir(path).catch(ignore);
+  await rmdir(path).catch(noop);
 }
 
 async function release(path: string, holder: string): Promise<void> {
-  await rm(join(path, holder), { force: true });
+  await whenNotBusy(() => rm(join(path, holder), { force: true }));
   // This fails, as it should, if the next holder has moved in.
-  await rmdir(path).catch(ignore);
+  await rmdir(path).catch(noop);
 }

@@ -5,6 +5,7 @@ import { dirname, join, resolve } from 'node:path';
 import type { JsonObject } from '../../../core.ts';
 import { isObject, quote } from '../../../extend.ts';
 import type { CredentialStore } from '../index.ts';
+import { whenNotBusy } from './file-busy.ts';
 import { withFileLock } from './file-lock.ts';
 
 const VERSION = 1;
@@ -21,7 +22,7 @@ export function fileStore(path: string = defaultStorePath()): CredentialStore {
 
   async function locked<Result>(suffix: string, work: (file: string) => Promise<Result>): Promise<Result> {
     await mkdir(dirname(given), { recursive: true, mode: 0o700 });
-    // Behind a link, the real file is the one to lock and to replace.
+    // Behind a symbolic link, the real file is the one to lock and to replace.
     const file = await realpath(given).catch(() => given);
     return withFileLock(`${file}.${suffix}`, () => work(file));
   }
@@ -39,7 +40,7 @@ export function fileStore(path: string = defaultStorePath()): CredentialStore {
 }
 
 async function load(file: string): Promise<{ document: JsonObject; entries: Map<string, unknown> }> {
-  const bytes = await readFile(file).catch((error: NodeJS.ErrnoException) => {
+  const bytes = await whenNotBusy(() => readFile(file)).catch((error: NodeJS.ErrnoException) => {
     if (error.code !== 'ENOENT')
       throw new Error(`The credential file ${quote(file, 500)} cannot be read: ${error.code}.`);
   });
@@ -68,8 +69,8 @@ async function replace(file: string, text: string): Promise<void> {
   const draft = `${file}.${randomUUID()}.tmp`;
   try {
     await writeFile(draft, text, { mode: 0o600, flag: 'wx', flush: true });
-    await rename(draft, file);
+    await whenNotBusy(() => rename(draft, file));
   } finally {
-    await rm(draft, { force: true });
+    await whenNotBusy(() => rm(draft, { force: true }));
   }
 }

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { MaybePromise } from '../../../core.ts';
-import { quote } from '../../../extend.ts';
+import { onAbort, quote, timerDelay } from '../../../extend.ts';
 import type { Callback } from '../index.ts';
 
 /** How a loopback callback takes the user away and waits for them. */
@@ -11,10 +11,11 @@ export interface LoopbackOptions {
   readonly redirectUri: string | undefined;
   readonly timeout: number;
   open(url: string): MaybePromise<void>;
+  /** Takes a failure of `open` that comes when the wait is already over. */
+  report(error: unknown): void;
 }
 
 const ANY_PORT = 'http://127.0.0.1:0/callback';
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Whether a redirect URI is one that we can listen at. */
 export function isLoopbackUri(uri: string): boolean {
@@ -44,20 +45,25 @@ export async function openLoopback(options: LoopbackOptions, registeredUri: stri
 
   return {
     redirectUri,
-    visit: (url, signal) =>
-      new Promise<string>((arrive, fail) => {
+    visit(url, signal) {
+      let isOver = false;
+      const arrival = new Promise<string>((arrive, fail) => {
         const abandon = () => fail(new Error('The connection was closed during the sign-in. Connect again.'));
         if (signal?.aborted) return abandon();
         const late = `Nobody signed in within ${options.timeout} ms (signInTimeout). Try again.`;
-        const timer = setTimeout(() => fail(new Error(late)), Math.min(options.timeout, MAX_TIMER_MS));
-        signal?.addEventListener('abort', abandon);
+        const timer = setTimeout(() => fail(new Error(late)), timerDelay(options.timeout));
+        const stopWatching = signal && onAbort(signal, abandon);
         stopWaiting = () => {
           clearTimeout(timer);
-          signal?.removeEventListener('abort', abandon);
+          stopWatching?.();
         };
         expected = { state: new URL(url).searchParams.get('state'), arrive };
-        Promise.resolve(options.open(url)).catch(fail);
-      }),
+        Promise.resolve(options.open(url)).catch((error) => (isOver ? options.report(error) : fail(error)));
+      });
+      return arrival.finally(() => {
+        isOver = true;
+      });
+    },
     async close() {
       stopWaiting();
       server.close().closeAllConnections();

@@ -154,7 +154,7 @@ describe('identifiers', () => {
     },
   );
 
-  test.each(['https://login.example/', 'https://LOGIN.example'])('the issuer %s is another', async (issuer) => {
+  test.each(['https://login.example//', 'https://LOGIN.example'])('the issuer %s is another', async (issuer) => {
     await expect(world({ [ISSUER_METADATA]: issuerMetadata({ issuer }) }).refuse()).rejects.toThrow(/another issuer/);
   });
 });

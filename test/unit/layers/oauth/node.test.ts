@@ -18,7 +18,8 @@ async function setUp() {
   const [issuer, path] = [await startIssuer(), await newPath()];
   const notes = await startNotes({ issuer: issuer.url });
   const open = async (url: string) => void (await (await fetch(url)).text());
-  const user = (options: BrowserSignInOptions = {}) => browserSignIn({ store: fileStore(path), open, ...options });
+  const user = (options: BrowserSignInOptions = {}) =>
+    browserSignIn({ store: fileStore(path), open, onError() {}, ...options });
   return { issuer, notes, path, user };
 }
 

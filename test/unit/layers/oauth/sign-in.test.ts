@@ -30,8 +30,8 @@ describe('signing in', () => {
     expect(issuer.requestsTo('/authorize')[0]!.params).toMatchObject({
       client_id: clientMetadataUrl,
       scope: 'notes:read offline_access',
-      prompt: 'consent',
     });
+    expect(issuer.requestsTo('/authorize')[0]!.params.prompt).toBeUndefined();
   });
 
   test.each([
@@ -143,7 +143,10 @@ describe('refreshing', () => {
   test('happens once for five refused calls on each of two authorizers', async () => {
     const { issuer, notes, user, invalidateAccessTokens } = await setUp();
     const store = memoryStore();
-    const clients = [await connectTo(notes.url, user({ store })), await connectTo(notes.url, user({ store }))];
+    const clients = [
+      await connectTo(notes.url, user({ store, account: 'ada' })),
+      await connectTo(notes.url, user({ store, account: 'ada' })),
+    ];
     for (let round = 0; round < 2; round++) {
       await invalidateAccessTokens();
       await Promise.all(clients.map((client) => five(() => whoami(client))));
@@ -199,9 +202,13 @@ describe('refreshing', () => {
 
   test('that fails early leaves the old token in use', async () => {
     const { issuer, notes, user } = await setUp();
-    const client = await connectTo(notes.url, user());
+    const onError = vi.fn();
+    const client = await connectTo(notes.url, user(), { onError });
     issuer.intercept = ({ path }) => (path === '/token' ? 'drop' : undefined);
     skipSeconds(3590);
+    await whoami(client);
+    expect(onError.mock.calls.map(([error]) => error.message)).toEqual([expect.stringContaining('/token failed')]);
+    skipSeconds(2);
     expect([(await whoami(client)).subject, (await whoami(client)).subject]).toEqual(['ada', 'ada']);
     expect(issuer.grantTypes()).toEqual(['authorization_code', 'refresh_token']);
   });
@@ -232,7 +239,7 @@ describe('refreshing', () => {
   test('keeps a rotated token that the store failed to take', async () => {
     const { issuer, notes, user, invalidateAccessTokens } = await setUp();
     const store = memoryStore();
-    const client = await connectTo(notes.url, user({ store }));
+    const client = await connectTo(notes.url, user({ store, account: 'ada' }));
     const { set } = store;
     store.set = () => Promise.reject(new Error('The disk is full.'));
     await invalidateAccessTokens();

@@ -84,13 +84,29 @@ describe('without a user', () => {
 });
 
 describe('token responses', () => {
-  test('may be loose', async () => {
+  test.each([
+    { token_type: 'BEARER', expires_in: '60', scope: null, id_token: 'opaque' },
+    { token_type: undefined, expires_in: 60.5, scope: ['notes:read'], refresh_expires_in: 0 },
+    { token_type: 'user', expires_in: 60, scope: 'notes:read,other', ok: true },
+  ])('are read in spite of slips such as %j', async (change) => {
     const { issuer, notes, user } = await setUp();
-    issuer.amend = (body) => ({ ...body, token_type: 'BEARER', expires_in: '60', scope: null, id_token: 'opaque' });
-    expect((await whoami(await connectTo(notes.url, user()))).subject).toBe('ada');
+    issuer.amend = (body) => ({ ...body, ...change });
+    const client = await connectTo(notes.url, user());
+    skipSeconds(58);
+    expect((await whoami(client)).subject).toBe('ada');
+    expect(issuer.grantTypes()).toEqual(['authorization_code', 'refresh_token']);
   });
 
-  test.each([{ token_type: 'mac' }, { token_type: 'DPoP' }, { expires_in: [] }, { access_token: 'leak\r\nx: y' }])(
+  test.each([[], -1, '', 'soon'])('with the lifetime %j are used until the server refuses them', async (expires_in) => {
+    const { issuer, notes, user } = await setUp();
+    issuer.amend = (body) => ({ ...body, expires_in });
+    const client = await connectTo(notes.url, user());
+    skipSeconds(600);
+    expect((await whoami(client)).subject).toBe('ada');
+    expect(issuer.grantTypes()).toEqual(['authorization_code']);
+  });
+
+  test.each([{ token_type: 'mac' }, { token_type: 'DPoP' }, { access_token: 7 }, { access_token: 'leak\r\nx: y' }])(
     'with %j are refused, and no token is in the error',
     async (change) => {
       const { issuer, notes, user } = await setUp();
