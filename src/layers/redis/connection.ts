@@ -1,5 +1,5 @@
-import { ErrorCode, RpcError } from '../../core.ts';
-import { messageOf, noop, timerDelay } from '../../extend.ts';
+import type { RpcError } from '../../core.ts';
+import { busy, messageOf, noop, timerDelay } from '../../extend.ts';
 import { SMALL } from './allowance.ts';
 import { type CommandNotes, Lane } from './lane.ts';
 import { type Argument, EVEN_IF_FULL, evaluation, NOW } from './lua.ts';
@@ -285,8 +285,4 @@ export class Connection {
     this.#reportedAt.set(trouble, performance.now());
     this.#report(new Error(`${trouble}: ${messageOf(cause)}`, { cause }));
   }
-}
-
-function busy(trouble: string): RpcError {
-  return new RpcError(ErrorCode.Busy, `${trouble}. Try again later`, { retryable: true });
 }

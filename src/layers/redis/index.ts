@@ -1,5 +1,6 @@
 // mcp-keel/redis: all that replicas share, on Redis or Valkey.
 import type { Server, SharedState } from '../../core.ts';
+import { quote } from '../../extend.ts';
 import { setDefaultTaskStore, type TaskStore } from '../tasks/index.ts';
 import { redisBus } from './bus.ts';
 import { Connection } from './connection.ts';
@@ -58,7 +59,10 @@ export async function shareOnRedis<Context>(
     streamTtlMs = 300_000,
     maxStreamBytes = 8_388_608,
     maxQueuedBytes = 134_217_728,
+    ...others
   } = options;
+  const [stray] = Object.keys(others);
+  if (stray !== undefined) throw new TypeError(`${quote(stray)} is not an option of shareOnRedis`);
   const limits = { leaseMs, sessionTtlMs, maxSessionBytes, streamTtlMs, maxStreamBytes, maxQueuedBytes };
   for (const [name, value] of Object.entries(limits)) {
     if (!Number.isSafeInteger(value) || value <= 0) throw new TypeError(`${name} must be a whole number above 0`);

@@ -1,3 +1,4 @@
+import { parseExact, stringifyExact } from '../../extend.ts';
 import { hasEnded, type StoredTask, type TaskListener, type TaskStore } from '../tasks/index.ts';
 import type { Connection } from './connection.ts';
 import { EVEN_IF_FULL, GROWTH_WHEN_FULL, NOW } from './lua.ts';
@@ -41,7 +42,7 @@ export function redisTasks(redis: Connection): TaskStore {
   return {
     async put(stored) {
       const { version, expiresAt, task } = stored;
-      const json = JSON.stringify({ ...stored, abandoned: undefined });
+      const json = stringifyExact({ ...stored, abandoned: undefined });
       const lifetime = Math.ceil(expiresAt - Date.now());
       const news = redis.message('task', `${version} ${task.taskId}`);
       const args = [version, json, redis.leaseMs, lifetime, redis.channel, news];
@@ -50,7 +51,7 @@ export function redisTasks(redis: Connection): TaskStore {
     async get(taskId) {
       const [json, leaseLeft] = await redis.read<[string?, number?]>(GET, keyOf(taskId));
       if (json === undefined) return undefined;
-      const stored: StoredTask = JSON.parse(json);
+      const stored = parseExact(json) as StoredTask;
       const isAbandoned = (leaseLeft as number) < 0 && !hasEnded(stored.task) && !redis.recovering;
       return isAbandoned ? { ...stored, abandoned: true } : stored;
     },

@@ -1,4 +1,4 @@
-/** The values that a replay has captured, by name. A trial sees them all, and adds its own only once it is kept. */
+/** The values that a replay has captured, by name. A trial is for one attempt at a match: it sees these values, and what it captures counts only after `keep`. */
 export class Captures {
   readonly #own = new Map<string, unknown>();
   readonly #parent: Captures | undefined;

@@ -140,7 +140,7 @@ class Driver implements SubjectChannel {
   }
 
   #tell(event: JsonObject): void {
-    // Through text, so that a member that is undefined counts as absent.
+    // The round trip through JSON drops members that are undefined, as a transcript cannot name them.
     this.#observer.event(JSON.parse(JSON.stringify(event)));
   }
 }

@@ -1,6 +1,6 @@
 import { isObject } from '../../extend.ts';
+import { stringifyJson } from './bigint-json.ts';
 import type { Captures } from './captures.ts';
-import { stringifyExact } from './exact-json.ts';
 import { fill, type Pattern } from './pattern.ts';
 
 /** One place where a value departs from a pattern. `undefined` stands for a member or item that is not there. */
@@ -96,7 +96,7 @@ function typeOf(value: unknown): string {
 }
 
 function isSame(left: unknown, right: unknown): boolean {
-  if (!isObject(left) || !isObject(right)) return stringifyExact(left) === stringifyExact(right);
+  if (!isObject(left) || !isObject(right)) return stringifyJson(left) === stringifyJson(right);
   const keys = Object.keys(left);
   return (
     keys.length === Object.keys(right).length &&

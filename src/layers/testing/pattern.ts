@@ -1,7 +1,7 @@
 // A line of a transcript is sent to one role and expected of the other, so a pattern can both match and be filled in.
 import { isObject, quote } from '../../extend.ts';
+import { stringifyJson, tryParseJson } from './bigint-json.ts';
 import type { Captures } from './captures.ts';
-import { stringifyExact, tryParseExact } from './exact-json.ts';
 
 /** What a transcript says about one JSON value. */
 export type Pattern =
@@ -10,9 +10,10 @@ export type Pattern =
   | { readonly type: 'contains'; readonly text: string }
   | { readonly type: 'capture'; readonly name: string; readonly example: unknown }
   | { readonly type: 'array'; readonly items: readonly Pattern[]; readonly anyOrder: boolean }
-  | { readonly type: 'object'; readonly members: readonly Member[]; readonly open: boolean };
+  | { readonly type: 'object'; readonly members: readonly PatternMember[]; readonly open: boolean };
 
-interface Member {
+/** What a pattern says about one member of an object. */
+export interface PatternMember {
   readonly key: string;
   readonly pattern: Pattern;
   readonly optional: boolean;
@@ -34,7 +35,7 @@ export function compilePattern(value: unknown, constants: ReadonlyMap<string, Pa
   }
   if (!isObject(value)) return { type: 'value', value };
 
-  const members = new Map<string, Member>();
+  const members = new Map<string, PatternMember>();
   let open = false;
   for (const [written, item] of Object.entries(value)) {
     const pattern = compilePattern(item, constants);
@@ -61,7 +62,7 @@ function compileString(text: string, constants: ReadonlyMap<string, Pattern>): P
   if (name === undefined) {
     throw new SyntaxError(`${quote(text)} is no placeholder. If it is plain text, put a backslash in front of it`);
   }
-  const parsed = written === undefined ? undefined : tryParseExact(written);
+  const parsed = written === undefined ? undefined : tryParseJson(written);
   const example = parsed === undefined ? written : parsed;
   if (name === '*') return { type: 'any', example };
   const constant = constants.get(name);
@@ -104,6 +105,6 @@ export function literalKey(key: string): string {
 
 /** Writes a capture, or with the name `*` a wildcard. */
 export function placeholder(name: string, example: unknown): string {
-  const isPlainText = typeof example === 'string' && tryParseExact(example) === undefined;
-  return `{{${name}=${isPlainText ? example : stringifyExact(example)}}}`;
+  const isPlainText = typeof example === 'string' && tryParseJson(example) === undefined;
+  return `{{${name}=${isPlainText ? example : stringifyJson(example)}}}`;
 }

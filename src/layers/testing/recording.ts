@@ -16,9 +16,9 @@ export function recording(transport: Transport, exchange: Recorded[]): Transport
     open(receiver) {
       const channel = transport.open(
         overriding(receiver, {
-          receive(text, origin) {
+          receive(text, ...rest) {
             exchange.push({ from: 'server', text });
-            receiver.receive(text, origin);
+            receiver.receive(text, ...rest);
           },
         }),
       );
@@ -32,7 +32,7 @@ export function recording(transport: Transport, exchange: Recorded[]): Transport
   });
 }
 
-/** Methods stay bound to the target, whose private fields a stand-in would lack. */
+/** The target with some methods replaced. The others stay bound to the target, since they may use its private fields. */
 function overriding<T extends object>(target: T, overrides: Partial<T>): T {
   return new Proxy(target, {
     get(_, key) {

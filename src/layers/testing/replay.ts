@@ -1,7 +1,7 @@
 import type { JsonObject, Side } from '../../core.ts';
 import { isObject, messageOf, printable } from '../../extend.ts';
+import { stringifyJson, tryParseJson } from './bigint-json.ts';
 import { Captures } from './captures.ts';
-import { stringifyExact, tryParseExact } from './exact-json.ts';
 import { closest, type Mismatch } from './match.ts';
 import { fill, type Pattern } from './pattern.ts';
 import type { Recorded } from './recording.ts';
@@ -53,10 +53,10 @@ export async function replay(
   if (!transcript.against.includes(subject.role)) {
     throw new TypeError(`${transcript.name} cannot be replayed against a ${subject.role}: see its "against" line`);
   }
-  const run = new Run(transcript, subject.role, options);
-  const channel = await subject.open(run);
+  const playback = new Playback(transcript, subject.role, options);
+  const channel = await subject.open(playback);
   try {
-    return await run.play(channel);
+    return await playback.play(channel);
   } finally {
     await channel.close?.();
   }
@@ -65,7 +65,7 @@ export async function replay(
 /** What a subject has produced that no line has taken yet. `value` is the text itself where that is not JSON. */
 type Inbox = { readonly text: string; readonly value: unknown }[];
 
-class Run implements Observer {
+class Playback implements Observer {
   readonly #transcript: Transcript;
   readonly #role: Side;
   readonly #options: ReplayOptions;
@@ -86,7 +86,7 @@ class Run implements Observer {
 
   // These are fields, so that a subject may hand them on as callbacks.
   readonly message = (text: string): void => {
-    const parsed = tryParseExact(text);
+    const parsed = tryParseJson(text);
     this.#exchange.push({ from: this.#role, text });
     if (isObject(parsed) && parsed.id === undefined && this.#options.ignore?.includes(parsed.method as string)) return;
     this.#messages.push({ text, value: parsed === undefined ? text : parsed });
@@ -132,20 +132,29 @@ class Run implements Observer {
 
   async #perform(step: Exclude<Step, { type: 'silence' }>, channel: SubjectChannel): Promise<boolean> {
     const value = step.type === 'raw' ? step.text : fill(step.pattern, this.#captures);
-    try {
-      if ('from' in step) {
-        const text = step.type === 'raw' ? step.text : stringifyExact(value);
-        this.#exchange.push({ from: step.from, text });
-        await channel.send(text);
-      } else channel.act?.(value as JsonObject);
-      return true;
-    } catch (error) {
+    const fail = (error: unknown): false => {
       this.#note('failed', step, { path: [], expected: value, actual: undefined }, messageOf(error));
       return false;
+    };
+    try {
+      if ('from' in step) {
+        const text = step.type === 'raw' ? step.text : stringifyJson(value);
+        this.#exchange.push({ from: step.from, text });
+        await channel.send(text);
+      } else {
+        // An action may finish only after later lines, so it is not waited for. If it fails, the replay ends then.
+        Promise.resolve(channel.act?.(value as JsonObject)).catch((error) => {
+          fail(error);
+          this.end(`the action on line ${step.line} failed`);
+        });
+      }
+      return true;
+    } catch (error) {
+      return fail(error);
     }
   }
 
-  /** `reach` is how many of the next arrivals the line may choose from: one, unless it stands in a group. */
+  /** `reach` is how many of the subject's next messages the line may match: one, unless it is under `any order`. */
   async #expect(step: Exclude<Step, { type: 'silence' }>, reach: number): Promise<boolean> {
     const inbox = step.type === 'got' ? this.#events : this.#messages;
     const pattern: Pattern = step.type === 'raw' ? { type: 'value', value: step.text } : step.pattern;
@@ -158,7 +167,8 @@ class Run implements Observer {
     await this.#waiter.until(isDecided, timeout);
 
     const best = choose();
-    // Short of its reach, an arrival with another id may belong to a later line of the group.
+    // While some messages of an `any order` group have not come, one with another id or method may be meant for a
+    // later line. Then this line's message is missing, rather than wrong.
     if (!best || (inbox.length < reach && best.mismatches.some(({ path }) => /^(id|method)$/.test(path.join())))) {
       const expected = fill(pattern, this.#captures);
       const why = this.#ended ?? `nothing came within ${timeout} ms`;
@@ -199,7 +209,7 @@ const SHOWN_LENGTH = 300;
 function show(value: unknown): string {
   if (value === undefined) return 'nothing';
   try {
-    const text = stringifyExact(value);
+    const text = stringifyJson(value);
     return text.length > SHOWN_LENGTH ? `${text.slice(0, SHOWN_LENGTH)}…` : text;
   } catch {
     return 'a value that is nested too deeply to show';

@@ -15,7 +15,7 @@ export interface SubjectChannel {
   /** Delivers one message. It must not wait for the answer. */
   send(text: string): MaybePromise<void>;
   /** Starts what a `do` line says. Without it, the client has to act by itself, and `do` and `got` are passed over. */
-  act?(action: JsonObject): void;
+  act?(action: JsonObject): unknown;
   /** Called once, however the replay ends. */
   close?(): MaybePromise<void>;
 }

@@ -1,6 +1,6 @@
 import type { Side } from '../../core.ts';
 import { messageOf, printable, quote } from '../../extend.ts';
-import { parseExact } from './exact-json.ts';
+import { parseJson } from './bigint-json.ts';
 import { compilePattern, type Pattern } from './pattern.ts';
 
 /** One line of a transcript. `group` is the line of the `any order` that it stands under. */
@@ -137,7 +137,7 @@ class Reader {
 
 function readJson(text: string): unknown {
   try {
-    return parseExact(text);
+    return parseJson(text);
   } catch (error) {
     throw new Error(`This is not JSON (${messageOf(error)}). Input that is meant to be broken goes on a "raw" line`);
   }

@@ -4,7 +4,7 @@ import { timerDelay } from '../../extend.ts';
 /** The timers of a runtime. */
 export type Timers = Partial<Pick<Runtime, 'setTimeout' | 'clearTimeout'>>;
 
-/** Without timers all that can happen is promise jobs, so a wait lasts for this many of them. */
+/** On an engine without timers, a subject can only make progress through promises. A wait then lasts this many jobs. */
 const TURNS_WITHOUT_TIMERS = 1000;
 
 /** Waits for a condition that only changes when `wake` is called. */

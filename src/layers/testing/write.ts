@@ -1,7 +1,7 @@
-// Turns a recorded exchange into a transcript that still holds when what is free to differ does.
+// Turns a recorded exchange into a transcript that also matches a later run, whose ids and error texts differ.
 import type { JsonObject, Side } from '../../core.ts';
 import { isObject, printable } from '../../extend.ts';
-import { stringifyExact, tryParseExact } from './exact-json.ts';
+import { stringifyJson, tryParseJson } from './bigint-json.ts';
 import { literalKey, literalText, placeholder } from './pattern.ts';
 import type { Recorded } from './recording.ts';
 import { FORMAT_VERSION } from './transcript.ts';
@@ -28,7 +28,7 @@ const FREE_TEXTS = [
   'params reason',
   'result _meta mcp-keel/error data reference',
 ];
-/** No place above lies deeper. */
+/** The longest path in the two tables above. Deeper paths need not be tracked. */
 const DEEPEST_PLACE = 5;
 
 /**
@@ -58,7 +58,7 @@ function* stretches(exchange: Iterable<Recorded>): Generator<{ messages: Parsed[
       yield stretch;
       stretch = { messages: [], isRacy: false };
     }
-    const value = tryParseExact(text);
+    const value = tryParseJson(text);
     stretch.messages.push({ from, text, value });
     for (const { id, method, params } of [value].flat().filter(isObject)) {
       if (method === 'notifications/cancelled') open.delete((params as JsonObject | undefined)?.requestId);
@@ -74,8 +74,8 @@ function lineFor({ from, text, value }: Parsed, names: Names): string {
   const generalise = (message: unknown) =>
     names.generalise(message, [], from, isObject(message) && 'method' in message);
   try {
-    if (isObject(value)) return `${from}: ${stringifyExact(generalise(value))}`;
-    if (Array.isArray(value)) return `${from}: ${stringifyExact(value.map(generalise))}`;
+    if (isObject(value)) return `${from}: ${stringifyJson(generalise(value))}`;
+    if (Array.isArray(value)) return `${from}: ${stringifyJson(value.map(generalise))}`;
   } catch {
     // It is nested too deeply to walk, and so is kept as it came.
   }
@@ -105,7 +105,7 @@ class Names {
 
   /** A value that comes back without having been given out, such as a forged cursor, stays as it is. */
   #name([kind, isOwn]: Handle, value: unknown, from: Side): string | undefined {
-    const key = `${kind} ${isOwn === (from === 'client')} ${stringifyExact(value)}`;
+    const key = `${kind} ${isOwn === (from === 'client')} ${stringifyJson(value)}`;
     const known = this.#names.get(key);
     if (known || !isOwn) return known && `{{${known}}}`;
     const count = (this.#counts.get(kind) ?? 0) + 1;

@@ -26,7 +26,7 @@ const withResult = (version: number, size: number, taskId = 't') =>
 
 describe('when Redis is full', () => {
   const leaseMs = 3000;
-  const FULL = { message: 'Redis is full. Try again later', data: { retryable: true } };
+  const FULL = { message: 'Busy, try again later: Redis is full', data: { retryable: true } };
 
   test('new state is refused, and what exists can be read, kept alive, ended and deleted', async () => {
     const { a, b, ask, client } = await setUp({ leaseMs });
@@ -170,7 +170,7 @@ test('what waits for a Redis that has stalled is bounded, and large entries leav
   for (const key of ['chatty', 'quiet']) a.streams.close(key);
   redis.signal('SIGCONT');
 
-  const refused = times(11, () => 'Redis cannot keep up. Try again later');
+  const refused = times(11, () => 'Busy, try again later: Redis cannot keep up');
   expect(await work).toEqual([refused, refused, []]);
   expect(a.errors).toEqual(['Redis cannot keep up: A queue is over the limit of 1048576 (maxQueuedBytes)']);
   const quiet = follower();

@@ -242,5 +242,6 @@ describe('on Redis', () => {
     );
     await expect(share({}, createClientPool({ url: redis.url }))).rejects.toThrow(/needs a client from/);
     await expect(share({ leaseMs: 0 })).rejects.toThrow(/leaseMs must be/);
+    await expect(share({ lease: 1 })).rejects.toThrow('"lease" is not an option');
   });
 });

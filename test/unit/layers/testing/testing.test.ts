@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import * as keel from 'mcp-keel';
 import {
@@ -260,4 +261,30 @@ describe('writeTranscript', () => {
     };
     await fc.assert(fc.asyncProperty(messages, messages, holds), { seed: 1, numRuns: 300 });
   });
+});
+
+test("an action that rejects is a failed line, and doesn't wait for the timeout", async () => {
+  const subject: Subject = { role: 'client', open: () => ({ send() {}, act: () => Promise.reject(new Error('No')) }) };
+  const { differences } = await replay(transcript('do: {"connect": {}}', 'client: {}'), subject, { timeout: Infinity });
+  expect(differences).toMatchObject([
+    { kind: 'failed', line: 2, message: 'transcript:2: No' },
+    { kind: 'missing', line: 3 },
+  ]);
+});
+
+// The first release recorded this file. Unlike those in spec-fixtures, it is never edited.
+test('a recording in version 1 of the format replays', async () => {
+  const text = readFileSync(new URL('./version-1.transcript', import.meta.url), 'utf8');
+  const serverSaying = (greeting: string) => {
+    const server = new keel.Server({ name: 'notes', version: '1.0.0' });
+    const inputSchema = { type: 'object', properties: { name: { type: 'string' } } } as const;
+    server.tool({ name: 'greet', inputSchema }, ({ name }, call) =>
+      call.state ? `${greeting}, ${name}` : call.needInput('again'),
+    );
+    return serverSubject(server);
+  };
+  expect((await replay(text, serverSaying('Hello'), { quiet: 0 })).differences).toEqual([]);
+  expect((await replay(text, serverSaying('Bye'), { quiet: 0 })).differences).toMatchObject([
+    { expected: 'Hello, {{Ann}}', actual: 'Bye, {{Ann}}' },
+  ]);
 });
