@@ -7,6 +7,7 @@ const engine = {
   index: 'src/index.ts',
   'index.edge': 'src/index.edge.ts',
   core: 'src/core.ts',
+  features: 'src/features.ts',
   extend: 'src/extend.ts',
   web: 'src/web/index.ts',
   node: 'src/node/index.ts',
@@ -68,7 +69,7 @@ rmSync('dist', { recursive: true, force: true });
 
 // Node spends more time on finding a file than on reading it. So what the entries share is one file, and a stdio server
 // loads no other part. What imports a package, or is loaded on demand, stays apart. Bundlers drop what is not used.
-const SHARED = /^(?:jsonrpc|protocol|engine|server|client|schema|http|node)\/|^in-memory/;
+const SHARED = /^(?:jsonrpc|protocol|engine|server|client|schema|http|node)\/|^(?:in-memory|server)\.ts/;
 const APART = /^http\/client\/(?!mirror)|^node\/(?!serve-stream|line-stream)|^schema\/(?:edge|default)-validator/;
 const isShared = (id) => {
   const path = relative('src', id).replaceAll(sep, '/');

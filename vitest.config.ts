@@ -6,7 +6,7 @@ const source = (path: string) => fileURLToPath(new URL(`./src/${path}`, import.m
 // Tests import the package by name. In process that is the source; child processes get the build.
 const alias = [
   { find: /^mcp-keel$/, replacement: source('index.ts') },
-  { find: /^mcp-keel\/(core|extend)$/, replacement: source('$1.ts') },
+  { find: /^mcp-keel\/(core|extend|features)$/, replacement: source('$1.ts') },
   { find: /^mcp-keel\/(node|web)$/, replacement: source('$1/index.ts') },
   { find: /^mcp-keel\/(.+)$/, replacement: source('layers/$1/index.ts') },
 ];

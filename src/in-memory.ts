@@ -1,7 +1,7 @@
 import type { Client } from './client/client.ts';
 import type { Transport } from './client/transport.ts';
-import type { AttachOptions } from './server/link.ts';
-import type { Server } from './server/server.ts';
+import type { BaseServer } from './server/base-server.ts';
+import { type AttachOptions, linkTo } from './server/link.ts';
 
 /** Delivers in order, after the sender's stack has unwound, as a real channel would. */
 function deferred(deliver: (text: string) => void): (text: string) => void {
@@ -17,10 +17,11 @@ function deferred(deliver: (text: string) => void): (text: string) => void {
 }
 
 /** A transport to a server in the same process. Messages travel as text, so neither side can touch the other's data. */
-export function inMemory<Context>(server: Server<Context>, options?: AttachOptions<Context>): Transport {
+export function inMemory<Context>(server: BaseServer<Context>, options?: AttachOptions<Context>): Transport {
   return {
     open(receiver) {
-      const link = server.attach(
+      const link = linkTo(
+        server,
         deferred((text) => receiver.receive(text)),
         options,
       );
@@ -35,7 +36,7 @@ export function inMemory<Context>(server: Server<Context>, options?: AttachOptio
  * @example const client = await connectInMemory(server, new Client({ name: 'app', version: '1.0.0' }));
  */
 export function connectInMemory<Context, C extends Client>(
-  server: Server<Context>,
+  server: BaseServer<Context>,
   client: C,
   options?: AttachOptions<Context>,
 ): Promise<C> {

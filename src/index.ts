@@ -1,7 +1,7 @@
 // mcp-keel: the core with JSON Schema validation built in.
 
 import type { ClientOptions, Implementation, SchemaValidator, ServerOptions } from './core.ts';
-import { Client as CoreClient, Server as CoreServer } from './core.ts';
+import { BaseServer as CoreBaseServer, Client as CoreClient, Server as CoreServer } from './core.ts';
 import { defaultValidator } from './schema/default-validator.ts';
 
 export * from './core.ts';
@@ -11,6 +11,13 @@ export const validator: SchemaValidator = defaultValidator;
 
 /** A server that checks JSON Schemas with no set-up. */
 export class Server<Context = unknown> extends CoreServer<Context> {
+  constructor(info: Implementation, options?: ServerOptions) {
+    super(info, { ...options, validator: options?.validator ?? validator });
+  }
+}
+
+/** A server with no features, which checks JSON Schemas with no set-up. */
+export class BaseServer<Context = unknown> extends CoreBaseServer<Context> {
   constructor(info: Implementation, options?: ServerOptions) {
     super(info, { ...options, validator: options?.validator ?? validator });
   }

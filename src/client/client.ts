@@ -1,8 +1,9 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import { compose, type Handler, type Middleware } from '../engine/dispatcher.ts';
+
 import { Environment } from '../engine/environment.ts';
 import type { Limits } from '../engine/limits.ts';
 import { noop } from '../engine/maybe.ts';
+import { compose, type Handler, type Middleware } from '../engine/middleware.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
 import { quote } from '../jsonrpc/text.ts';
 import type { McpError } from '../protocol/errors.ts';
@@ -12,13 +13,14 @@ import { CALL_TOOL, DISCOVER, listChangedMethod, type Method, READ_RESOURCE } fr
 import { describeNegotiation, type Negotiation } from '../protocol/negotiation.ts';
 import { shapeCompleteParams } from '../protocol/shape.ts';
 import type * as Wire from '../protocol/types/index.ts';
-import { Budget } from './budget.ts';
+import { Allowance } from './allowance.ts';
+import type { ClientCall } from './call.ts';
 import type { Connection } from './connection.ts';
-import { type ClientCall, ClientDispatcher } from './dispatcher.ts';
+import { ClientDispatcher } from './dispatcher.ts';
 import type { CallOptions, ClientOptions, ClientRequest } from './options.ts';
 import { allPages } from './pages.ts';
 import { malformedResult } from './questions.ts';
-import { Session } from './session.ts';
+import { Remote } from './remote.ts';
 import type { Change, Subscription } from './subscription.ts';
 import type { Receiver, Transport } from './transport.ts';
 
@@ -52,7 +54,7 @@ export class Client {
   readonly #middleware: ClientMiddleware[] = [];
   #chain: ((request: ClientRequest) => Promise<JsonObject>) | undefined;
   #attached: Transport | undefined;
-  #session: Session | undefined;
+  #remote: Remote | undefined;
 
   constructor(info: Wire.Implementation, options: ClientOptions = {}) {
     if (typeof info?.name !== 'string' || typeof info.version !== 'string') {
@@ -76,12 +78,12 @@ export class Client {
 
   /** Whether a connection is up right now. If not, the next request opens one, where the transport can. */
   get connected(): boolean {
-    return this.#session?.connector.current !== undefined;
+    return this.#remote?.connector.current !== undefined;
   }
 
   /** Whether there will be no further connection: the client is closed, or has lost one that cannot be reopened. */
   get finished(): boolean {
-    return this.#session?.connector.isFinished ?? false;
+    return this.#remote?.connector.isFinished ?? false;
   }
 
   get limits(): Limits {
@@ -107,14 +109,14 @@ export class Client {
   /** Finds out what the server speaks, and settles the terms with it. If that fails, nothing is left open. */
   async connect(transport: Transport | undefined = this.#attached): Promise<this> {
     if (!transport) throw new TypeError('connect needs a transport, or a call of attach before it');
-    if (this.#session) throw new TypeError('A client connects once. Make another for another server');
-    const session = new Session(this.#dispatcher, transport, this.info, this.#options);
-    this.#session = session;
+    if (this.#remote) throw new TypeError('A client connects once. Make another for another server');
+    const remote = new Remote(this.#dispatcher, transport, this.info, this.#options);
+    this.#remote = remote;
     try {
-      await session.connector.open();
+      await remote.connector.open();
     } catch (error) {
-      await session.close();
-      this.#session = undefined;
+      await remote.close();
+      this.#remote = undefined;
       throw error;
     }
     return this;
@@ -122,7 +124,7 @@ export class Client {
 
   /** Stops taking requests, lets those in flight finish within `limits.shutdownGrace`, and frees everything. */
   async close(): Promise<void> {
-    await this.#session?.close();
+    await this.#remote?.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -177,9 +179,9 @@ export class Client {
     const connection = await this.#open(method);
     const { terms } = connection;
     if (!terms.serverCapabilities.logging) throw notNegotiated(method, undeclared('server', ['logging']), terms);
-    const session = this.#session as Session;
-    session.logLevel = ownLogLevel(level);
-    await session.applyLogLevel(connection);
+    const remote = this.#remote as Remote;
+    remote.logLevel = ownLogLevel(level);
+    await remote.applyLogLevel(connection);
   }
 
   /**
@@ -189,7 +191,7 @@ export class Client {
    */
   async listen(filter: Wire.SubscriptionFilter, onChange: (change: Change) => void): Promise<Subscription> {
     this.#latest('subscriptions/listen');
-    return (this.#session as Session).subscriptions.open(filter, onChange);
+    return (this.#remote as Remote).subscriptions.open(filter, onChange);
   }
 
   /** Tells the server that `listRoots` now gives something else. Newer revisions need no telling: they ask each time. */
@@ -231,11 +233,11 @@ export class Client {
   /** Puts a method into the negotiation matrix, and declares its extension. With a handshake, do it before connecting. */
   declare(method: Method<unknown, unknown>): void {
     const dispatcher = this.#dispatcher;
-    dispatcher.methods.set(method.method, method);
+    dispatcher.addMethod(method);
     const [name, key] = method.client ?? [];
     if (!name) return;
     dispatcher.capabilities = mergeCapabilities(dispatcher.capabilities, { [name]: key ? { [key]: {} } : {} });
-    this.#session?.redeclare();
+    this.#remote?.redeclare();
   }
 
   /** Wraps every request that the client makes for you. The first one added is the outermost. */
@@ -251,21 +253,26 @@ export class Client {
 
   /**
    * For layers whose questions come some other way than in a call's result. Returns a function that has the callbacks
-   * answer one round of them. All its rounds share one budget.
+   * answer one round of them. All its rounds share one allowance.
    */
   answerer(method: string, options: CallOptions = NO_OPTIONS): (inputRequests: unknown) => Promise<JsonObject> {
     this.#latest(method);
-    const { requester } = this.#session as Session;
+    const { requester } = this.#remote as Remote;
     const { limits, runtime } = this.#dispatcher.env;
-    const budget = new Budget(limits);
+    const allowance = new Allowance(limits);
     return (inputRequests) =>
-      requester.answer(inputRequests, { method, params: undefined, options }, budget, runtime.now());
+      requester.answer(inputRequests, { method, params: undefined, options }, allowance, runtime.now());
   }
 
   /** For layers that get a tool's result some other way than from its call: checks it as `callTool` would. */
   checkToolResult(name: string, result: JsonObject): Wire.CallToolResult {
     this.#latest(CALL_TOOL);
-    return (this.#session as Session).requester.checked(result, CALL_TOOL, { name }) as Wire.CallToolResult;
+    return (this.#remote as Remote).requester.checked(result, CALL_TOOL, { name }) as Wire.CallToolResult;
+  }
+
+  /** Passes a failure that no caller can be given to `onError`. For layers. */
+  report(error: unknown): void {
+    this.#dispatcher.env.report(error);
   }
 
   #nameOf(method: string | Method<unknown, unknown>): string {
@@ -275,19 +282,19 @@ export class Client {
   }
 
   #latest(method: string): Connection {
-    const connection = this.#session?.connector.latest;
+    const connection = this.#remote?.connector.latest;
     if (!connection) throw notConnected(method);
     return connection;
   }
 
   #open(method: string): Promise<Connection> {
     this.#latest(method);
-    return (this.#session as Session).connector.open();
+    return (this.#remote as Remote).connector.open();
   }
 
   #run(request: ClientRequest): Promise<JsonObject> {
-    const session = this.#session;
-    return session?.connector.latest ? session.requester.run(request) : Promise.reject(notConnected(request.method));
+    const remote = this.#remote;
+    return remote?.connector.latest ? remote.requester.run(request) : Promise.reject(notConnected(request.method));
   }
 
   async #throughMiddleware(request: ClientRequest): Promise<JsonObject> {
@@ -312,7 +319,10 @@ export class Client {
     if (options?.pages === 'one' || params?.cursor != null) return this.#complete(method, params, options);
     const fetchPage = (page?: JsonObject) =>
       this.#complete<JsonObject>(method, page ? { ...params, ...page } : params, options);
-    return allPages(method, fetchPage, this.limits, () => this.#session?.cache.clear()) as Promise<Result>;
+    return allPages(method, fetchPage, this.limits, () => this.#remote?.cache.clear()).then((whole) => {
+      if (method === 'tools/list') this.#remote?.tools.keepOnly(whole.tools as Wire.Tool[]);
+      return whole as Result;
+    });
   }
 }
 

@@ -1,8 +1,9 @@
 import { encodeWithin } from '../engine/limits.ts';
-import { Link } from '../engine/link.ts';
+import { BaseLink } from '../engine/link.ts';
 import { noop } from '../engine/maybe.ts';
 import { Outgoing } from '../engine/outgoing.ts';
 import { type Reply, refuse } from '../engine/reply.ts';
+import { encodeRequest } from '../jsonrpc/codec.ts';
 import { stringifyExact } from '../jsonrpc/exact-number.ts';
 import type {
   InvalidMessage,
@@ -14,8 +15,12 @@ import type {
 import { printable } from '../jsonrpc/text.ts';
 import { limitError, McpError } from '../protocol/errors.ts';
 import type { Terms } from '../protocol/gate.ts';
+import { META_SUBSCRIPTION_ID, metaOf } from '../protocol/meta.ts';
+import { DISCOVER } from '../protocol/methods.ts';
 import type { Revision } from '../protocol/revisions.ts';
-import { ClientCall, type ClientDispatcher } from './dispatcher.ts';
+import type { Implementation } from '../protocol/types/index.ts';
+import type { ClientJob } from './call.ts';
+import type { ClientDispatcher } from './dispatcher.ts';
 import type { CallOptions } from './options.ts';
 import { ParamsWriter } from './params-writer.ts';
 import { SentQuestions } from './sent-questions.ts';
@@ -29,6 +34,7 @@ export interface ConnectionOwner {
   notified(message: NotificationMessage, connection: Connection): boolean;
   noise(line: string): void;
   missed(): void;
+  deaf(connection: Connection, reason: McpError): void;
   /** The connection takes no new requests from now on. */
   lost(connection: Connection, reason: McpError | undefined): void;
 }
@@ -36,7 +42,7 @@ export interface ConnectionOwner {
 const NOISE_LENGTH = 1000;
 
 /** One connection of a client, from its opening to its end. */
-export class Connection extends Link implements Receiver {
+export class Connection extends BaseLink implements Receiver {
   readonly channel: Channel;
   /** Provisional until the handshake or discovery is over. */
   terms: Terms;
@@ -46,8 +52,8 @@ export class Connection extends Link implements Receiver {
   readonly released: Promise<void>;
   protected readonly servesWhileClosing = true;
   readonly #owner: ConnectionOwner;
-  /** The call that is being dispatched right now. */
-  #serving: ClientCall | undefined;
+  /** The job that is being dispatched right now. */
+  #serving: ClientJob | undefined;
   readonly #questions: SentQuestions;
   #params: ParamsWriter;
 
@@ -60,6 +66,10 @@ export class Connection extends Link implements Receiver {
     this.channel = transport.open(this);
     this.pipe = this.channel;
     this.released = this.closed.then(() => this.channel.close()).catch((error) => this.env.report(error));
+  }
+
+  get clientInfo(): Implementation | undefined {
+    return this.terms.clientInfo;
   }
 
   get methods(): ClientDispatcher['methods'] {
@@ -116,41 +126,58 @@ export class Connection extends Link implements Receiver {
     this.#owner.missed();
   }
 
-  protected serve(message: RequestMessage | NotificationMessage, reply: Reply, _: string, origin?: Outgoing): void {
+  deaf(reason: McpError): void {
+    this.#owner.deaf(this, reason);
+  }
+
+  pingText(): string {
+    const request = this.prepare(this.revision.handshake ? 'ping' : DISCOVER, undefined, {});
+    return encodeRequest(request.id, request.method, this.#params.write(request));
+  }
+
+  protected serve(message: RequestMessage | NotificationMessage, reply: Reply, text: string, carrier?: Outgoing): void {
     const { dispatcher } = this.#owner;
     if (message.id === undefined && this.#owner.notified(message, this)) return;
     // Without a handshake a client sends no responses, so a request from the server is a stray.
     if (message.id !== undefined && (!this.revision.handshake || this.#isFlooded())) return;
-    const context = (origin?.options as CallOptions | undefined)?.context;
-    const call = new ClientCall(dispatcher, message, this.terms, reply, context);
-    call.origin = origin;
-    this.#serving = call;
-    if (this.#questions.isCharged(call)) this.#questions.serve(call);
-    else dispatcher.dispatch(call);
+    // A pipe does not say which request a notification belongs to, unless that names it as its subscription.
+    const owner =
+      carrier ??
+      (message.id === undefined ? this.requests.get(metaOf(message.params)?.[META_SUBSCRIPTION_ID]) : undefined);
+    const job = dispatcher.createJob(
+      message,
+      this.terms,
+      reply,
+      text,
+      (owner?.options as CallOptions | undefined)?.context,
+    );
+    job.carrier = carrier;
+    this.#serving = job;
+    if (this.#questions.isCharged(job)) this.#questions.serve(job);
+    else dispatcher.dispatch(job);
     this.#serving = undefined;
   }
 
-  originOf(id: RequestId | undefined): Outgoing | undefined {
-    const call = this.#serving?.id === id ? this.#serving : this.calls.get(id as RequestId);
-    return (call as ClientCall | undefined)?.origin;
+  carrierOf(id: RequestId | undefined): Outgoing | undefined {
+    const job = this.#serving?.id === id ? this.#serving : this.jobs.get(id as RequestId);
+    return (job as ClientJob | undefined)?.carrier;
   }
 
   /** Once a request's response is gone, the server has no way to take back the questions that came on it. */
   failed(request: Outgoing, error: McpError): void {
-    if (this.calls.size === 0) return;
-    for (const call of this.calls.values())
-      if ((call as ClientCall).origin === request) call.host.abort(call, error, false);
+    if (this.jobs.size === 0) return;
+    for (const job of this.jobs.values()) if ((job as ClientJob).carrier === request) job.abort(error, false);
   }
 
-  override hold(call: ClientCall): void {
-    super.hold(call);
+  override hold(job: ClientJob): void {
+    super.hold(job);
     // Its callback may have cancelled the request that it came with.
-    if (call.origin?.settled) call.host.abort(call, new McpError('cancelled', 'unknown', 'The call is over'), false);
+    if (job.carrier?.settled) job.abort(new McpError('cancelled', 'unknown', 'The call is over'), false);
   }
 
-  override release(call: ClientCall): void {
-    call.onRelease?.();
-    super.release(call);
+  override release(job: ClientJob): void {
+    job.onRelease?.();
+    super.release(job);
   }
 
   protected reject(message: InvalidMessage, reply: Reply, text: string): void {

@@ -1,8 +1,7 @@
 import type { Environment } from '../engine/environment.ts';
-import { connectionError } from '../engine/link.ts';
 import { noop } from '../engine/maybe.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
-import { isMcpError, type McpError, withOutcome } from '../protocol/errors.ts';
+import { connectionError, isMcpError, type McpError, withOutcome } from '../protocol/errors.ts';
 import type { Revision } from '../protocol/revisions.ts';
 import { backOff, countFailure } from './back-off.ts';
 import { Connection, type ConnectionOwner } from './connection.ts';

@@ -1,42 +1,22 @@
-import { Call, type Incoming } from '../engine/call.ts';
+import { jobOf } from '../engine/call.ts';
 import { Dispatcher } from '../engine/dispatcher.ts';
 import type { Environment } from '../engine/environment.ts';
+import type { Incoming } from '../engine/job.ts';
 import { andThen, type MaybePromise } from '../engine/maybe.ts';
-import type { Outgoing } from '../engine/outgoing.ts';
 import type { Reply } from '../engine/reply.ts';
-import { invalidParams, METHOD_NOT_FOUND } from '../jsonrpc/errors.ts';
+import { invalidParams } from '../jsonrpc/errors.ts';
 import { stringifyExact } from '../jsonrpc/exact-number.ts';
-import { type ErrorObject, isObject, type JsonObject } from '../jsonrpc/messages.ts';
-import { MISSING_CAPABILITY } from '../protocol/errors.ts';
+import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import { mergeCapabilities, notNegotiated, type Terms } from '../protocol/gate.ts';
 import { ELICIT, LIST_ROOTS, LOG, SAMPLE } from '../protocol/methods.ts';
 import { answerFault, formFields, gateQuestion } from '../protocol/questions.ts';
 import { shapeBlock, shapeContents } from '../protocol/shape.ts';
 import type { ClientCapabilities, ElicitResult, LogMessage, Root, SampleParams } from '../protocol/types/index.ts';
+import { ClientCall, ClientJob } from './call.ts';
 import type { ClientOptions } from './options.ts';
 
-/** One request or notification from the server, as a client's callback sees it. */
-export class ClientCall extends Call {
-  /** The `context` option of the request that this belongs to, where that is certain. */
-  readonly context: unknown;
-  /** @internal The request on whose response it came. */ origin: Outgoing | undefined;
-  /** @internal */ onRelease: (() => void) | undefined;
-
-  /** @internal */
-  constructor(host: ClientDispatcher, message: Incoming, terms: Terms, reply: Reply, context: unknown) {
-    super(host, message, terms, reply);
-    this.context = context;
-  }
-
-  override errorFor(exception: unknown): ErrorObject {
-    const error = super.errorFor(exception);
-    // To a server, what a client has not declared is a method that it lacks.
-    return error.code === MISSING_CAPABILITY ? { ...error, code: METHOD_NOT_FOUND } : error;
-  }
-}
-
 /** The client's side of dispatch: its callbacks as handlers, and the capabilities that follow from them. */
-export class ClientDispatcher extends Dispatcher<ClientCall> {
+export class ClientDispatcher extends Dispatcher<ClientCall, ClientJob> {
   capabilities: ClientCapabilities;
 
   constructor(env: Environment, options: ClientOptions) {
@@ -71,9 +51,13 @@ export class ClientDispatcher extends Dispatcher<ClientCall> {
     this.capabilities = mergeCapabilities(options.capabilities ?? {}, declared);
   }
 
-  protected encodeResult(call: ClientCall, value: unknown): string {
-    const { method } = call;
-    const { revision } = call.terms;
+  createJob(message: Incoming, terms: Terms, reply: Reply, source: string, context: unknown): ClientJob {
+    const job = new ClientJob(this, message, terms, reply, source);
+    job.call = new ClientCall(job, context);
+    return job;
+  }
+
+  protected encodeResult({ method, terms: { revision } }: ClientJob, value: unknown): string {
     let result = (value ?? {}) as JsonObject;
     if (method === LIST_ROOTS) result = shapeContents(result, revision, 'roots');
     if (method === SAMPLE && !revision.richInput) {
@@ -87,8 +71,9 @@ export class ClientDispatcher extends Dispatcher<ClientCall> {
 
   #answer(method: string, callback: (params: JsonObject, call: ClientCall) => MaybePromise<unknown>): void {
     this.handle(method, (params, call) => {
-      const refusal = gateQuestion(call, call.terms);
-      if (refusal) throw invalidParams(notNegotiated(method, refusal, call.terms).message);
+      const { terms } = jobOf(call);
+      const refusal = gateQuestion(call, terms);
+      if (refusal) throw invalidParams(notNegotiated(method, refusal, terms).message);
       return andThen(callback(params, call), (answer) => {
         const fault = answerFault(method, answer);
         if (fault) throw new TypeError(`The callback's answer to ${method} is malformed: ${fault}`);

@@ -1,6 +1,8 @@
 // Finds out which era a server belongs to, and settles the terms with it.
+
 import { noop } from '../engine/maybe.ts';
 import type { Outgoing } from '../engine/outgoing.ts';
+import { INVALID_PARAMS, INVALID_REQUEST } from '../jsonrpc/errors.ts';
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import { quote } from '../jsonrpc/text.ts';
 import { HEADER_MISMATCH, isMcpError, McpError, MISSING_CAPABILITY, UNSUPPORTED_REVISION } from '../protocol/errors.ts';
@@ -46,19 +48,36 @@ function noSharedRevision({ revisions }: Proposal, theirs: string, cause?: unkno
   return new McpError('not-negotiated', 'not-sent', message, { cause });
 }
 
+/** Proposes one revision after another to a server that refuses ours, rather than making an offer as it should. */
+async function propose(connection: Connection, proposal: Proposal, ours: readonly Revision[]): Promise<unknown> {
+  let firstError: McpError | undefined;
+  for (let left = ours; ; ) {
+    const asked = proposedTerms(proposal, left[0] as Revision);
+    const { revision, clientCapabilities: capabilities, clientInfo } = asked;
+    connection.setTerms(asked);
+    try {
+      return await connection.request(INITIALIZE, { protocolVersion: revision.id, capabilities, clientInfo });
+    } catch (error) {
+      if (!isMcpError(error)) throw error;
+      const supported = (error.data as JsonObject | undefined)?.supported;
+      if (!supported && !mayRefuseRevision(error)) throw error;
+      firstError ??= supported ? noSharedRevision(proposal, `the server speaks ${quote(supported)}`, error) : error;
+      left = left.slice(1).filter(({ id }) => !supported || [supported].flat().includes(id));
+      if (left.length === 0 || !connection.isOpen) throw firstError;
+    }
+  }
+}
+
+function mayRefuseRevision({ code, status }: McpError): boolean {
+  return status === undefined
+    ? [INVALID_PARAMS, INVALID_REQUEST, UNSUPPORTED_REVISION, -32000].includes(code as number)
+    : status === 400;
+}
+
 /** The handshake of the older era. */
 export async function initialize(connection: Connection, proposal: Proposal): Promise<void> {
   const ours = proposal.revisions.filter((revision) => revision.handshake);
-  const asked = proposedTerms(proposal, ours[0] as Revision);
-  const { revision, clientCapabilities: capabilities, clientInfo } = asked;
-  connection.setTerms(asked);
-  let result: unknown;
-  try {
-    result = await connection.request(INITIALIZE, { protocolVersion: revision.id, capabilities, clientInfo });
-  } catch (error) {
-    const supported = isMcpError(error) && (error.data as JsonObject | undefined)?.supported;
-    throw supported ? noSharedRevision(proposal, `the server speaks ${quote(supported)}`, error) : error;
-  }
+  const result = await propose(connection, proposal, ours);
   const offered = isObject(result) ? result.protocolVersion : undefined;
   const agreed = findRevision(ours, offered);
   if (!agreed) throw noSharedRevision(proposal, `the server offers ${quote(offered)}`);
@@ -83,7 +102,7 @@ async function discover(
     try {
       result = ((await connection.request(DISCOVER, undefined, {}, sent)) ?? {}) as JsonObject;
     } catch (error) {
-      if (!isMcpError(error) || !provesOlderEra(error)) throw error;
+      if (!isMcpError(error) || !suggestsOlderEra(error)) throw error;
       if (error.code !== UNSUPPORTED_REVISION)
         return { why: `the server refused discovery: ${error.message}`, cause: error };
       const supported = (error.data as JsonObject | undefined)?.supported;
@@ -104,9 +123,12 @@ async function discover(
   }
 }
 
-/** Old servers refuse discovery in every way imaginable, so this rules out only what proves nothing, or the opposite. */
-function provesOlderEra({ kind, code, status = 0, retryable }: McpError): boolean {
-  if (retryable || status >= 500 || status === 401 || status === 403 || status === 429) return false;
+/**
+ * Old servers refuse discovery in every way imaginable, a plain 500 included. So the handshake is tried after any refusal
+ * but one about load, an outage or credentials, and one that only a newer server gives.
+ */
+function suggestsOlderEra({ kind, code, status = 0, retryable }: McpError): boolean {
+  if (retryable || status > 500 || status === 401 || status === 403 || status === 429) return false;
   return kind === 'protocol'
     ? code !== HEADER_MISMATCH && code !== MISSING_CAPABILITY
     : kind === 'connection' && status > 0;

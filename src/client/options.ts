@@ -15,7 +15,7 @@ import type {
   SampleParams,
   SampleResult,
 } from '../protocol/types/index.ts';
-import type { ClientCall } from './dispatcher.ts';
+import type { ClientCall } from './call.ts';
 
 /** How a client answers a server's questions, in every revision. Each one that is given declares its capability. */
 export interface InputCallbacks {

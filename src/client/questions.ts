@@ -8,8 +8,9 @@ import { isMcpError, McpError, overLimit, withOutcome } from '../protocol/errors
 import { notNegotiated, type Terms } from '../protocol/gate.ts';
 import { gateQuestion } from '../protocol/questions.ts';
 import type { InputRequest } from '../protocol/types/index.ts';
-import type { Budget } from './budget.ts';
-import { ClientCall, type ClientDispatcher } from './dispatcher.ts';
+import type { Allowance } from './allowance.ts';
+import type { ClientJob } from './call.ts';
+import type { ClientDispatcher } from './dispatcher.ts';
 import type { CallOptions } from './options.ts';
 
 export function malformedResult(method: string, fault: string, data?: unknown): McpError {
@@ -22,7 +23,7 @@ export interface RoundSetting {
   readonly terms: Terms;
   readonly method: string;
   readonly options: CallOptions;
-  readonly budget: Budget;
+  readonly allowance: Allowance;
   /** When the whole call runs out of time, and after how long that is. */
   readonly due: number;
   readonly totalTimeout: number;
@@ -32,11 +33,11 @@ export interface RoundSetting {
 
 /** Has the callbacks answer the questions of an `input_required` result, all at once. */
 export async function answerRound(inputRequests: unknown, setting: RoundSetting): Promise<JsonObject> {
-  const { dispatcher, terms, method, options, budget, interrupts } = setting;
+  const { dispatcher, terms, method, options, allowance, interrupts } = setting;
   const { deadlines, runtime } = dispatcher.env;
   const { signal = options.parent?.signal } = options;
   if (signal?.aborted) throw cancelledError(signal.reason, 'answered', method);
-  const calls: [string, ClientCall][] = [];
+  const jobs: [string, ClientJob][] = [];
   let stop: (reason: McpError) => void = noop;
   const stopped = new Promise<never>((_, reject) => {
     stop = reject;
@@ -50,7 +51,7 @@ export async function answerRound(inputRequests: unknown, setting: RoundSetting)
   interrupts.add(stop);
   try {
     // The whole round is checked first, so that nobody is asked a question whose answer could not be used.
-    budget.startRound();
+    allowance.startRound();
     if (!isObject(inputRequests)) throw malformedResult(method, 'inputRequests must be an object');
     for (const [key, value] of Object.entries(inputRequests)) {
       if (!isObject(value) || typeof value.method !== 'string')
@@ -58,17 +59,15 @@ export async function answerRound(inputRequests: unknown, setting: RoundSetting)
       const question: InputRequest = { method: value.method, params: isObject(value.params) ? value.params : {} };
       const refusal = gateQuestion(question, terms);
       if (refusal) throw notNegotiated(question.method, refusal, terms);
-      budget.charge(question);
-      const call = new ClientCall(dispatcher, question, terms, NO_REPLY, options.context);
-      call.row = dispatcher.methods.get(question.method);
-      calls.push([key, call]);
+      allowance.charge(question);
+      jobs.push([key, dispatcher.createJob(question, terms, NO_REPLY, '', options.context)]);
     }
-    const answers = Promise.all(calls.map(async ([key, call]) => [key, await dispatcher.run(call)]));
+    const answers = Promise.all(jobs.map(async ([key, job]) => [key, await dispatcher.run(job)]));
     return Object.fromEntries(await Promise.race([answers, stopped]));
   } catch (exception) {
     const error = roundFailure(exception, method);
-    for (const [, call] of calls)
-      call.signalAbort(isMcpError(error) ? error : new McpError('cancelled', 'answered', 'Another question failed'));
+    for (const [, job] of jobs)
+      job.signalAbort(isMcpError(error) ? error : new McpError('cancelled', 'answered', 'Another question failed'));
     throw error;
   } finally {
     stopWatching?.();

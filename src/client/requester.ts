@@ -1,13 +1,14 @@
 import { onAbort } from '../engine/abort.ts';
-import { cancelledError } from '../engine/outgoing.ts';
+import { noop } from '../engine/maybe.ts';
+import { cancelledError, type Outgoing } from '../engine/outgoing.ts';
 import { stringifyExact } from '../jsonrpc/exact-number.ts';
 import { merge } from '../jsonrpc/merge.ts';
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
-import { HEADER_MISMATCH, isMcpError, McpError, overLimit, withOutcome } from '../protocol/errors.ts';
+import { areAlike, HEADER_MISMATCH, isMcpError, McpError, overLimit, withOutcome } from '../protocol/errors.ts';
 import { gate, notNegotiated } from '../protocol/gate.ts';
 import { CALL_TOOL, type Method } from '../protocol/methods.ts';
 import { without } from '../protocol/shape.ts';
-import { Budget } from './budget.ts';
+import { Allowance } from './allowance.ts';
 import type { ResultCache } from './cache.ts';
 import type { Connection } from './connection.ts';
 import type { Connector } from './connector.ts';
@@ -43,7 +44,7 @@ export class Requester {
   }
 
   /** Answers one round of questions that came some other way than in the result of a call. */
-  answer(inputRequests: unknown, request: ClientRequest, budget: Budget, startedAt: number): Promise<JsonObject> {
+  answer(inputRequests: unknown, request: ClientRequest, allowance: Allowance, startedAt: number): Promise<JsonObject> {
     const { method, options } = request;
     // Nobody is asked a question whose answer could not be sent.
     if (this.#connector.isFinished) {
@@ -59,7 +60,7 @@ export class Requester {
       terms,
       method,
       options,
-      budget,
+      allowance,
       due,
       totalTimeout,
       interrupts,
@@ -81,7 +82,8 @@ export class Requester {
     const usable =
       options.cache !== false && !(options.signal ?? options.parent)?.aborted && !this.#connector.isFinished;
     const cached = usable ? this.#cache.get(key, identity) : undefined;
-    if (cached) return cached;
+    // A page from the cache teaches its tools again, as they may have been forgotten since.
+    if (cached) return this.checked(cached, method, params, row);
 
     const { generation } = this.#cache;
     const result = await this.#exchange({ method, params, options: merge(options, MANUAL) }, row, true);
@@ -113,26 +115,42 @@ export class Requester {
     const refusal = row && gate(row, 'client', connection.terms);
     if (refusal) return Promise.reject(notNegotiated(method, refusal, connection.terms));
     try {
+      if (options.headers) this.#connector.transport.admitHeaders?.(options.headers);
       const outgoing = connection.prepare(method, params, options);
       return connection.start(outgoing).then(
         (result) => this.#conclude(result, request, row, outgoing.startedAt),
         (error) =>
-          mayRetry ? this.#retry(error, this.#rest(request, outgoing.startedAt), row) : Promise.reject(error),
+          mayRetry ? this.#retry(error, outgoing, this.#rest(request, outgoing.startedAt), row) : Promise.reject(error),
       );
     } catch (error) {
       return Promise.reject(error);
     }
   }
 
-  /** Only what certainly did not run is sent again, and only once. */
-  async #retry(error: McpError, request: ClientRequest, row: Row): Promise<JsonObject> {
+  /** Only what is proven not to have run is sent again, and only once. */
+  async #retry(error: McpError, sent: Outgoing, request: ClientRequest, row: Row): Promise<JsonObject> {
+    const { transport } = this.#connector;
     if (error.code === HEADER_MISMATCH && request.method === CALL_TOOL && error.status === 400) {
-      // The tool mirrors arguments in headers that we did not know of.
+      // The tool may mirror arguments in headers that we did not know of. If the list shows no others, the error stands.
       const options = { ...request.options, onProgress: undefined, cache: false };
       const list = (params?: JsonObject) => this.run({ method: 'tools/list', params, options });
       await allPages('tools/list', list, this.#dispatcher.env.limits).catch(() => Promise.reject(error));
+      if (!transport.wouldMirrorOtherwise?.(sent)) throw error;
     } else if (!error.retryable || error.outcome !== 'not-sent') throw error;
+    else if (error.status === 400) await this.#confirmRenewal(error, request);
     return this.#exchange(request, row, false);
+  }
+
+  /** A server that refuses every ping with 400 has proven nothing by refusing one in the old session. */
+  async #confirmRenewal(error: McpError, request: ClientRequest): Promise<void> {
+    const connection = this.#connector.current ?? (await this.#reconnect(request));
+    if (!connection.terms.revision.handshake) return;
+    const { signal, parent, timeout, headers } = request.options;
+    const refusal = await connection
+      .request('ping', undefined, { signal, parent, timeout, headers })
+      .then(noop, (failure: McpError) => failure);
+    if (refusal && areAlike(refusal, error))
+      throw new McpError(error.kind, 'unknown', error.message, { ...error, retryable: undefined });
   }
 
   #conclude(value: unknown, request: ClientRequest, row: Row, startedAt?: number): JsonObject | Promise<JsonObject> {
@@ -161,29 +179,28 @@ export class Requester {
     if (method === CALL_TOOL) this.#tools.check(params?.name, result);
     else if (row.itemKey !== undefined) {
       if (result.nextCursor === null) delete result.nextCursor;
-      if (row.items === 'tools')
-        result.tools = this.#tools.learn(items, params?.cursor == null, this.#connector.transport);
+      if (row.items === 'tools') result.tools = this.#tools.learn(items, this.#connector.transport);
     }
     return result;
   }
 
   async #rounds(first: JsonObject, request: ClientRequest, row: Row, startedAt: number): Promise<JsonObject> {
     const { method, options } = request;
-    const budget = new Budget(this.#dispatcher.env.limits);
+    const allowance = new Allowance(this.#dispatcher.env.limits);
     let result = first;
     while (result.resultType === 'input_required') {
       const { inputRequests, requestState } = result;
       if (inputRequests == null && requestState == null) throw malformedResult(method, 'it asks for nothing', result);
-      const answers = await this.answer(inputRequests ?? {}, request, budget, startedAt);
+      const answers = await this.answer(inputRequests ?? {}, request, allowance, startedAt);
       const inputResponses = inputRequests == null ? undefined : answers;
       const params = merge(request.params, { inputResponses, requestState: requestState ?? undefined });
       const next = this.#rest({ method, params, options: merge(options, MANUAL) }, startedAt);
-      // The handler has run once already, so "not sent" would no longer be true of the call.
-      result = await this.#exchange(next, row, true).catch((error) =>
-        Promise.reject(
-          isMcpError(error) && error.outcome === 'not-sent' ? withOutcome(error, 'answered', method) : error,
-        ),
-      );
+      result = await this.#exchange(next, row, true).catch((error) => {
+        if (!isMcpError(error)) throw error;
+        // The handler has run once already, so neither "not sent" nor "safe to repeat" is true of the call any more.
+        const outcome = error.outcome === 'not-sent' ? 'answered' : error.outcome;
+        throw new McpError(error.kind, outcome, error.message, { ...error, method, retryable: undefined });
+      });
     }
     return result;
   }

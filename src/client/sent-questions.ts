@@ -4,16 +4,17 @@ import type { Requests } from '../engine/requests.ts';
 import { INVALID_REQUEST } from '../jsonrpc/errors.ts';
 import { isMcpError } from '../protocol/errors.ts';
 import { LIST_ROOTS, LISTEN } from '../protocol/methods.ts';
-import { Budget } from './budget.ts';
-import type { ClientCall, ClientDispatcher } from './dispatcher.ts';
+import { Allowance } from './allowance.ts';
+import type { ClientJob } from './call.ts';
+import type { ClientDispatcher } from './dispatcher.ts';
 
-/** Holds the questions that a handshake-era server sends as requests to the budgets of the calls that they are for. */
+/** Holds the questions that a handshake-era server sends as requests to the allowances of the calls that they are for. */
 export class SentQuestions {
   readonly #dispatcher: ClientDispatcher;
   readonly #requests: Requests;
-  readonly #budgets = new WeakMap<Outgoing, Budget>();
-  /** Questions that come while no call is in flight go on with the last budget. Only the client's next call renews it. */
-  #lastBudget: Budget | undefined;
+  readonly #allowances = new WeakMap<Outgoing, Allowance>();
+  /** Questions that come while no call is in flight go on with the last allowance. Only the client's next call renews it. */
+  #lastAllowance: Allowance | undefined;
 
   constructor(dispatcher: ClientDispatcher, requests: Requests) {
     this.#dispatcher = dispatcher;
@@ -21,57 +22,58 @@ export class SentQuestions {
   }
 
   noteCall(method: string): void {
-    if (this.#lastBudget && this.#dispatcher.methods.get(method)?.asksInput) this.#lastBudget = undefined;
+    if (this.#lastAllowance && this.#dispatcher.methods.get(method)?.asksInput) this.#lastAllowance = undefined;
   }
 
   /** Roots cost nothing, and servers ask for them whenever they like. */
-  isCharged({ id, method }: ClientCall): boolean {
+  isCharged({ id, method }: ClientJob): boolean {
     return id !== undefined && method !== LIST_ROOTS && this.#dispatcher.methods.get(method)?.question === true;
   }
 
   /** A pipe does not say which call a question is for, so it is charged to any that can afford it. */
-  serve(call: ClientCall): void {
+  serve(job: ClientJob): void {
     const { methods } = this.#dispatcher;
     const mayAsk = ({ method }: Outgoing) => method !== LISTEN && (methods.get(method)?.asksInput ?? true);
-    const waiting = call.origin ? [call.origin] : this.#requests.all().filter(mayAsk);
+    const waiting = job.carrier ? [job.carrier] : this.#requests.all().filter(mayAsk);
     let refusal: unknown;
     for (const request of waiting.length > 0 ? waiting : [undefined]) {
-      const budget = this.#budgetOf(request);
+      const allowance = this.#allowanceOf(request);
       try {
-        if (budget.unanswered === 0) budget.startRound();
-        budget.charge(call);
+        if (allowance.unanswered === 0) allowance.startRound();
+        allowance.charge(job);
       } catch (exception) {
         refusal = exception;
         continue;
       }
-      this.#ask(call, budget, waiting);
+      this.#ask(job, allowance, waiting);
       return;
     }
-    if (!isMcpError(refusal)) refuse(call.reply, call.id, call.errorFor(refusal));
+    if (!isMcpError(refusal)) refuse(job.reply, job.id, job.errorFor(refusal));
     else {
-      refuse(call.reply, call.id, { code: INVALID_REQUEST, message: refusal.message });
+      refuse(job.reply, job.id, { code: INVALID_REQUEST, message: refusal.message });
       for (const request of waiting) request.cancel(refusal);
     }
   }
 
   /** The calls that may be waiting for the answer do not time out meanwhile. */
-  #ask(call: ClientCall, budget: Budget, waiting: Outgoing[]): void {
-    budget.unanswered++;
+  #ask(job: ClientJob, allowance: Allowance, waiting: Outgoing[]): void {
+    allowance.unanswered++;
     const resumes = waiting.map((request) => request.pause());
     const onRelease = (): void => {
-      budget.unanswered--;
+      allowance.unanswered--;
       for (const resume of resumes) resume();
     };
-    this.#dispatcher.dispatch(call);
-    if (call.phase === 'held') call.onRelease = onRelease;
+    this.#dispatcher.dispatch(job);
+    if (job.isHeld) job.onRelease = onRelease;
     // Questions that came together are one round, even if each is answered on the spot.
     else Promise.resolve().then(onRelease);
   }
 
-  #budgetOf(request: Outgoing | undefined): Budget {
-    const budget = (request ? this.#budgets.get(request) : this.#lastBudget) ?? new Budget(this.#dispatcher.env.limits);
-    if (request) this.#budgets.set(request, budget);
-    this.#lastBudget = budget;
-    return budget;
+  #allowanceOf(request: Outgoing | undefined): Allowance {
+    const allowance =
+      (request ? this.#allowances.get(request) : this.#lastAllowance) ?? new Allowance(this.#dispatcher.env.limits);
+    if (request) this.#allowances.set(request, allowance);
+    this.#lastAllowance = allowance;
+    return allowance;
   }
 }

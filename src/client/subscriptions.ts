@@ -1,10 +1,9 @@
 import type { Environment } from '../engine/environment.ts';
-import { connectionError } from '../engine/link.ts';
 import { noop } from '../engine/maybe.ts';
 import { INVALID_PARAMS } from '../jsonrpc/errors.ts';
 import { isObject, type NotificationMessage } from '../jsonrpc/messages.ts';
 import { messageOf } from '../jsonrpc/text.ts';
-import { isMcpError, McpError, RESOURCE_NOT_FOUND } from '../protocol/errors.ts';
+import { connectionError, isMcpError, McpError, RESOURCE_NOT_FOUND } from '../protocol/errors.ts';
 import { META_SUBSCRIPTION_ID, metaOf } from '../protocol/meta.ts';
 import { ACKNOWLEDGED, CANCELLED } from '../protocol/methods.ts';
 import type { SubscriptionFilter } from '../protocol/types/index.ts';
@@ -23,6 +22,8 @@ export class Subscriptions {
   readonly #lapsed = new Set<Listener>();
   /** Those that have a request of their own, by its id. */
   readonly #streams = new Map<unknown, Listener>();
+  /** For each resource, how many subscriptions watch it. */
+  readonly #watchCounts = new Map<string, number>();
   /** POSTs can overtake each other, and a late `resources/unsubscribe` would undo a newer subscription. */
   #unwatching: Promise<unknown> | undefined;
   #failures = 0;
@@ -36,8 +37,11 @@ export class Subscriptions {
   }
 
   async open(filter: SubscriptionFilter, onChange: (change: Change) => void): Promise<Subscription> {
-    const listener: Listener = new Listener(this.#env, filter, onChange, () => this.#close(listener));
+    const listener: Listener = new Listener(this.#env, JSON.parse(JSON.stringify(filter)), onChange, () =>
+      this.#close(listener),
+    );
     this.#listeners.add(listener);
+    this.#countWatches(listener, 1);
     try {
       await this.#establish(listener, await this.#connector.open()).catch(async (error) => {
         if (!isMcpError(error) || !error.retryable || error.outcome !== 'not-sent') throw error;
@@ -78,6 +82,11 @@ export class Subscriptions {
     }
   }
 
+  /** Ends the subscriptions of a connection on which, as it turns out, nothing can arrive. */
+  deaf(connection: Connection, reason: McpError): void {
+    for (const listener of this.#listeners) if (listener.connection === connection) this.#end(listener, reason);
+  }
+
   closeAll(): void {
     for (const listener of this.#listeners) this.#end(listener);
   }
@@ -101,8 +110,16 @@ export class Subscriptions {
     listener.accepted = { ...filter, resourceSubscriptions: watched.flat() };
   }
 
+  #countWatches({ filter: { resourceSubscriptions: uris } }: Listener, change: 1 | -1): void {
+    for (const uri of Array.isArray(uris) ? uris : []) {
+      const count = (this.#watchCounts.get(uri) ?? 0) + change;
+      if (count > 0) this.#watchCounts.set(uri, count);
+      else this.#watchCounts.delete(uri);
+    }
+  }
+
   #end(listener: Listener, error?: McpError): void {
-    this.#listeners.delete(listener);
+    if (this.#listeners.delete(listener)) this.#countWatches(listener, -1);
     this.#lapsed.delete(listener);
     listener.request?.cancel(new McpError('cancelled', 'unknown', 'The subscription was closed'));
     listener.finish(error);
@@ -116,8 +133,7 @@ export class Subscriptions {
     const { connection, accepted } = listener;
     this.#end(listener);
     if (!connection?.isOpen || !connection.terms.revision.handshake) return;
-    const stillWatched = new Set([...this.#listeners].flatMap((other) => other.filter.resourceSubscriptions ?? []));
-    const unwatched = (accepted.resourceSubscriptions ?? []).filter((uri) => !stillWatched.has(uri));
+    const unwatched = (accepted.resourceSubscriptions ?? []).filter((uri) => !this.#watchCounts.has(uri));
     // Should this fail, updates that nobody wants are all the harm done.
     const done = Promise.allSettled(unwatched.map((uri) => connection.request('resources/unsubscribe', { uri })));
     this.#unwatching = Promise.all([this.#unwatching, done]).then(noop);

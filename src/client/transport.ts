@@ -6,21 +6,22 @@ import type { InvalidMessage, RequestId } from '../jsonrpc/messages.ts';
 import type { McpError } from '../protocol/errors.ts';
 import type { Method } from '../protocol/methods.ts';
 import type { Revision } from '../protocol/revisions.ts';
-import type { Tool } from '../protocol/types/index.ts';
+import type { Implementation, Tool } from '../protocol/types/index.ts';
 
 /** What a transport tells a client about one connection. */
 export interface Receiver {
   readonly env: Environment;
   /** The client's method table. */
   readonly methods: ReadonlyMap<string, Method<unknown, unknown>>;
+  readonly clientInfo: Implementation | undefined;
   /** Resolves once the connection has ended. */
   readonly closed: Promise<void>;
-  /** One message. `origin` is the request on whose response it came, where the transport knows that. */
-  receive(text: string, origin?: Outgoing): void;
+  /** One message. `carrier` is the request on whose response it came, where the transport knows that. */
+  receive(text: string, carrier?: Outgoing): void;
   /** A message was dropped unread. */
-  refuse(message: InvalidMessage, origin?: Outgoing): void;
+  refuse(message: InvalidMessage, carrier?: Outgoing): void;
   /** The request on whose response a request of the server's came, while that is being answered. */
-  originOf(id: RequestId | undefined): Outgoing | undefined;
+  carrierOf(id: RequestId | undefined): Outgoing | undefined;
   /** The backlog has fallen. */
   drained(): void;
   /** The connection has failed. Requests in flight fail with this error. */
@@ -29,6 +30,10 @@ export interface Receiver {
   expire(): void;
   /** Notifications may have been lost. */
   missed(): void;
+  /** The server turns out to have no way of sending notifications outside a call. */
+  deaf(reason: McpError): void;
+  /** A request that runs nothing, with which a transport can find out whether the terms still hold. */
+  pingText(): string;
   /** The last lines that the server wrote that were not messages. */
   readonly noise: string;
 }
@@ -55,6 +60,10 @@ export interface Transport {
   identity?(): string | undefined;
   /** Sees each listed tool. Throws for one that cannot be called over this transport. */
   admitTool?(tool: Tool): void;
+  /** Whether a request that was refused for its headers would now get others, since a tool has been listed. */
+  wouldMirrorOtherwise?(request: Outgoing): boolean;
+  /** Sees the `headers` of a call before it is sent. Throws for one that is a mistake. */
+  admitHeaders?(headers: Readonly<Record<string, string>>): void;
   /** Frees what outlives connections. */
   close?(): MaybePromise<void>;
 }

@@ -1,51 +1,33 @@
 import { encodeError, encodeResult } from '../jsonrpc/codec.ts';
-import { INTERNAL_ERROR, invalidParams, METHOD_NOT_FOUND, RpcError } from '../jsonrpc/errors.ts';
+import { errorForPeer, INTERNAL_ERROR, invalidParams, METHOD_NOT_FOUND, RpcError } from '../jsonrpc/errors.ts';
 import type { ErrorObject, JsonObject, RequestId } from '../jsonrpc/messages.ts';
 import { exceedsBytes, quote } from '../jsonrpc/text.ts';
 import { compileSchema, describeIssues } from '../protocol/compile.ts';
-import { BUSY, type McpError, overLimit } from '../protocol/errors.ts';
-import { gate } from '../protocol/gate.ts';
+import { isMcpError, type McpError, overLimit } from '../protocol/errors.ts';
+import { gate, type Terms } from '../protocol/gate.ts';
 import { METHODS, type Method, type Side } from '../protocol/methods.ts';
-import type { Call, CallHost } from './call.ts';
+import { busyAtLimit, withoutFalseClaim } from './busy.ts';
+import { type Call, jobOf } from './call.ts';
 import type { Environment, TraceEvent } from './environment.ts';
+import type { Job, JobRunner } from './job.ts';
 import { andThen, isThenable, type MaybePromise } from './maybe.ts';
-
-/** Serves one method. For a notification, what it returns is ignored. */
-export type Handler<C, Params = JsonObject, Result = unknown> = (params: Params, call: C) => MaybePromise<Result>;
-
-/** Wraps everything that follows it. `next` gives a promise only where a handler does, so `await` it or return it. */
-export type Middleware<C, Result = MaybePromise<JsonObject>> = (
-  call: C,
-  next: (call?: C) => Result,
-) => MaybePromise<JsonObject>;
+import { compose, type Handler, type Middleware } from './middleware.ts';
 
 /** The name under which a handler gets every method that has none of its own. */
 const ANY_METHOD = '*';
 
-/** Builds one function from middleware, outermost first, and what it wraps. */
-export function compose<C, Result>(middleware: readonly Middleware<C, Result>[], last: (call: C) => Result) {
-  return middleware.reduceRight(
-    (next, layer) => (call: C) => layer(call, (other = call) => next(other)) as Result,
-    last,
-  );
-}
-
-/** The error for a request that was turned away before it ran. */
-export function busy(message: string, option?: string): RpcError {
-  return new RpcError(BUSY, `Busy, try again later: ${message}`, { retryable: true, option });
-}
-
-/** Runs the peer's requests and notifications, and ends each request exactly once. The same for both roles. */
-export abstract class Dispatcher<C extends Call = Call> implements CallHost {
+/**
+ * Runs the peer's requests and notifications, and ends each request exactly once. The same for both roles.
+ * A job goes down through the gate and the middleware to its handler, and its result comes back up to be written.
+ */
+export abstract class Dispatcher<C extends Call, J extends Job<Terms, C>> implements JobRunner {
   readonly env: Environment;
-  readonly methods = new Map<string, Method<unknown, unknown>>(METHODS);
-  readonly handlers = new Map<string, Handler<C>>();
-  /** Handlers that give way to the catch-all. */
-  readonly defaults = new Map<string, Handler<C>>();
+  readonly #methods = new Map<string, Method<unknown, unknown>>(METHODS);
+  readonly #handlers = new Map<string, Handler<C>>();
   readonly #sender: Side;
   readonly #middleware: Middleware<C>[] = [];
   #chain: ((call: C) => MaybePromise<JsonObject>) | undefined;
-  /** Calls in flight from all peers, but for those that only wait for events. */
+  /** Calls in flight from all peers, subscriptions apart. */
   #working = 0;
 
   constructor(env: Environment, sender: Side) {
@@ -53,184 +35,220 @@ export abstract class Dispatcher<C extends Call = Call> implements CallHost {
     this.#sender = sender;
   }
 
-  /** Serialises a result. May instead give a promise of another result, which then takes its place. */
-  protected abstract encodeResult(call: C, result: unknown): string | PromiseLike<unknown>;
+  protected abstract encodeResult(job: J, result: unknown): string;
+
+  /** Takes a job from its admission to its first result. */
+  protected start(job: J): MaybePromise<unknown> {
+    return this.run(job);
+  }
+
+  /** Turns a handler's result into the one to send, where that takes further steps. */
+  protected conclude(_job: J, result: unknown): MaybePromise<unknown> {
+    return result;
+  }
 
   /** A result to send in place of an error, where the method reports failure that way. */
-  protected recover(_call: C, _exception: unknown, _aborted: boolean): JsonObject | undefined {
+  protected recover(_job: J, _exception: unknown): JsonObject | undefined {
     return undefined;
   }
 
-  /** Sets the handler of a method. A method that is given as a row joins the table. */
-  handle(method: string | Method<unknown, unknown>, handler: Handler<C>): void {
-    if (typeof handler !== 'function') throw new TypeError('A handler must be a function');
-    if (typeof method === 'string') {
-      this.handlers.set(method, handler);
-      return;
-    }
-    const schema =
-      method.params && compileSchema(method.params, this.env.validator, () => `The params of ${method.method}`);
-    const checked: Handler<C> = (params, call) =>
-      andThen(schema?.validate(params) ?? { value: params }, (verdict) => {
-        if (verdict.issues) throw invalidParams(`Invalid params: ${describeIssues(verdict.issues)}`);
-        return handler(verdict.value as JsonObject, call);
-      });
-    this.methods.set(method.method, method);
-    this.handlers.set(method.method, checked);
+  /** The handler of a method that has none of its own, when there is no catch-all either. */
+  protected lastResort(_method: string): Handler<C> | undefined {
+    return undefined;
+  }
+
+  get methods(): ReadonlyMap<string, Method<unknown, unknown>> {
+    return this.#methods;
   }
 
   get hasMiddleware(): boolean {
     return this.#chain !== undefined;
   }
 
-  use(middleware: Middleware<C>): void {
-    this.#middleware.push(middleware);
-    this.#chain = compose(this.#middleware, (call) => andThen(this.#route(call), (result) => result ?? {}) as never);
+  get handlerCount(): number {
+    return this.#handlers.size;
   }
 
-  /** Runs a call. A synchronous handler is answered before this returns, and leaves no trace. */
-  dispatch(call: C): void {
-    if (this.env.tracing) call.startedAt = this.env.runtime.now();
-    let result: unknown;
-    try {
-      if (!this.#admit(call)) return;
-      result = this.run(call);
-    } catch (exception) {
-      this.#fail(call, exception);
+  /** The handler that is set for this very method. */
+  handlerOf(method: string): Handler<C> | undefined {
+    return this.#handlers.get(method);
+  }
+
+  addMethod(row: Method<unknown, unknown>): void {
+    this.#methods.set(row.method, row);
+  }
+
+  /** Sets the handler of a method. A method that is given as a row joins the table. */
+  handle(method: string | Method<unknown, unknown>, handler: Handler<C>): void {
+    if (typeof handler !== 'function') throw new TypeError('A handler must be a function');
+    if (typeof method === 'string') {
+      this.#handlers.set(method, handler);
       return;
     }
-    this.#follow(call, result);
+    const schema =
+      method.params && compileSchema(method.params, this.env.validator, () => `The params of ${method.method}`);
+    this.addMethod(method);
+    this.#handlers.set(method.method, (params, call) =>
+      andThen(schema?.validate(params) ?? { value: params }, (verdict) => {
+        if (verdict.issues) throw invalidParams(`Invalid params: ${describeIssues(verdict.issues)}`);
+        return handler(verdict.value as JsonObject, call);
+      }),
+    );
   }
 
-  /** Passes a call through the middleware to its handler. */
-  run(call: C): MaybePromise<unknown> {
-    return this.#chain === undefined ? this.#route(call) : this.#chain(call);
+  use(middleware: Middleware<C>): void {
+    this.#middleware.push(middleware);
+    const last = (call: C) => andThen(this.#route(jobOf<J>(call)), (result) => result ?? {}) as never;
+    this.#chain = compose(this.#middleware, last);
   }
 
-  abort(call: Call, reason: McpError, tellPeer: boolean): void {
-    if (call.phase === 'over') return;
-    call.abortReason = reason;
-    const result = tellPeer ? this.recover(call as C, reason, true) : undefined;
-    if (result) this.#follow(call as C, result);
-    else if (tellPeer) this.#endWithError(call, { code: INTERNAL_ERROR, message: reason.message }, reason.kind);
-    else this.#end(call, undefined, reason.kind);
-    call.signalAbort(reason);
+  /** Runs a job. A synchronous handler is answered before this returns, and leaves no trace. */
+  dispatch(job: J): void {
+    let result: unknown;
+    try {
+      if (!this.#admit(job)) return;
+      result = this.start(job);
+    } catch (exception) {
+      this.#fail(job, exception);
+      return;
+    }
+    if (isThenable(result)) this.#wait(job, result, this.#conclude);
+    else this.#conclude(job, result);
   }
 
-  /** Makes a call wait for events from now on, with no deadline and outside the server's cap on work. */
-  keepOpen(call: C, windDown: () => void): void {
-    if (call.phase === 'held') this.#stopCounting(call);
-    call.windDown = windDown;
+  /** Passes a job through the middleware to its handler. */
+  run(job: J): MaybePromise<unknown> {
+    return this.#chain === undefined ? this.#route(job) : this.#chain(job.call);
+  }
+
+  countWork(change: 1 | -1): void {
+    this.#working += change;
+  }
+
+  answerAborted(job: Job, reason: McpError): void {
+    const result = this.recover(job as J, reason);
+    if (result) this.#write(job as J, result);
+    else this.#writeError(job, { code: INTERNAL_ERROR, message: reason.message }, reason.kind);
   }
 
   /** Throws for a request that may not run. A notification that may not is dropped, as nobody can be told. */
-  #admit(call: C): boolean {
-    const row = this.methods.get(call.method);
-    call.row = row;
-    const refusal = row && gate(row, this.#sender, call.terms);
-    if (call.id === undefined) {
+  #admit(job: J): boolean {
+    const { row, method, reply } = job;
+    const refusal = row && gate(row, this.#sender, job.terms);
+    if (job.id === undefined) {
       // Without a handshake, a client's notification has nowhere to declare a capability.
-      const cannotDeclare = refusal?.missing?.side === this.#sender && !call.terms.revision.handshake;
-      return (!refusal || (cannotDeclare && this.#sender === 'client')) && (!row || row.notification === true);
+      const cannotDeclare = refusal?.missing?.side === this.#sender && !job.terms.revision.handshake;
+      if ((refusal && !(cannotDeclare && this.#sender === 'client')) || (row && !row.notification)) return false;
+      const lack = this.env.memory.refusalOf(reply.account, 'work', job.source);
+      if (lack) this.env.report(new Error(`A notification was dropped. ${lack.message}`), { method });
+      return !lack;
     }
-    if (refusal) throw call.refused(call.method, refusal);
-    if (row?.notification) throw new RpcError(METHOD_NOT_FOUND, `${call.method} is a notification: send it with no id`);
-    const { maxRequestsPerPeer, maxRequests } = this.env.limits;
-    // A peer pings to learn whether we are alive, which matters most under load.
-    if (call.reply.load >= maxRequestsPerPeer && call.method !== 'ping') {
-      throw busy(overLimit('The work in flight', 'maxRequestsPerPeer', maxRequestsPerPeer), 'maxRequestsPerPeer');
+    if (refusal) throw job.refused(method, refusal);
+    if (row?.notification) throw new RpcError(METHOD_NOT_FOUND, `${method} is a notification: send it with no id`);
+    // A peer pings to learn whether we are alive, which matters most under load. Only middleware can make it last.
+    const isPing = method === 'ping';
+    const { limits, memory } = this.env;
+    if (!isPing && !job.isSubscription) {
+      const { maxRequestsPerPeer: perPeer, maxRequests } = limits;
+      if (reply.load >= perPeer) throw busyAtLimit('The work in flight', 'maxRequestsPerPeer', perPeer);
+      if (this.#working >= maxRequests) throw busyAtLimit('The work in flight', 'maxRequests', maxRequests);
     }
-    if (this.#working >= maxRequests && call.method !== 'ping') {
-      throw busy(overLimit('The work in flight', 'maxRequests', maxRequests), 'maxRequests');
-    }
+    const lack = isPing && !this.#chain ? undefined : memory.refusalOf(reply.account, job.use, job.source);
+    if (lack) throw lack;
     return true;
   }
 
-  #route(call: C): MaybePromise<unknown> {
-    const handler = this.handlers.get(call.method) ?? this.handlers.get(ANY_METHOD) ?? this.defaults.get(call.method);
-    if (handler) return handler(call.params, call);
-    if (call.id === undefined && !call.row?.question) return undefined;
-    throw new RpcError(METHOD_NOT_FOUND, `Method not found: ${quote(call.method)}`);
+  #route(job: J): MaybePromise<unknown> {
+    const { method } = job;
+    const handler = this.#handlers.get(method) ?? this.#handlers.get(ANY_METHOD) ?? this.lastResort(method);
+    job.hasRun = true;
+    if (handler) return handler(job.params, job.call);
+    if (job.id === undefined && !job.row?.question) return undefined;
+    throw new RpcError(METHOD_NOT_FOUND, `Method not found: ${quote(method)}`);
   }
 
-  #follow(call: C, result: unknown): void {
-    if (isThenable(result)) {
-      if (call.phase === 'running' && call.id !== undefined) this.#hold(call);
-      result.then(
-        (value) => this.#follow(call, value),
-        (exception) => this.#fail(call, exception),
-      );
-    } else if (call.id === undefined) this.#end(call, undefined, 'ok');
-    else if (call.phase !== 'over') this.#succeed(call, call.id, result);
+  #wait(job: J, pending: PromiseLike<unknown>, next: (job: J, result: unknown) => void): void {
+    job.hold();
+    pending.then(
+      (result) => next.call(this, job, result),
+      (exception) => this.#fail(job, exception),
+    );
   }
 
-  #succeed(call: C, id: RequestId, result: unknown): void {
-    let text: string;
+  #conclude(job: J, result: unknown): void {
+    let final: unknown;
     try {
-      const json = this.encodeResult(call, result);
-      if (typeof json !== 'string') {
-        this.#follow(call, json);
-        return;
-      }
-      text = this.#checkSize(call, encodeResult(id, json));
+      final = job.isOver || job.id === undefined ? undefined : this.conclude(job, result);
     } catch (exception) {
-      this.#endWithError(call, call.errorFor(exception), 'protocol');
+      this.#fail(job, exception);
       return;
     }
-    this.#end(call, text, 'ok', undefined, result);
+    if (isThenable(final)) this.#wait(job, final, this.#succeed);
+    else this.#succeed(job, final);
   }
 
-  #fail(call: C, exception: unknown): void {
-    // After an abort, an exception is how most handlers stop.
-    if (call.phase === 'over') return;
-    const result = this.recover(call, exception, false);
-    if (result) this.#follow(call, result);
-    else this.#endWithError(call, call.errorFor(exception), 'protocol');
+  #succeed(job: J, result: unknown): void {
+    job.handlerDone();
+    if (job.id === undefined) job.end(undefined, 'ok');
+    else if (!job.isOver) this.#write(job, result);
   }
 
-  #checkSize(call: Call, text: string): string {
-    const { maxMessageBytes } = this.env.limits;
-    if (!exceedsBytes(text, maxMessageBytes)) return text;
-    const message = overLimit('The answer', 'maxMessageBytes', maxMessageBytes);
-    const error = new RpcError(INTERNAL_ERROR, message, { option: 'maxMessageBytes' });
-    this.env.report(error, { method: call.method });
-    throw error;
+  #fail(job: J, exception: unknown): void {
+    job.handlerDone();
+    if (job.isOver) {
+      if (!followsFromAbort(exception, job.abortReason)) this.env.report(exception, { method: job.method });
+      return;
+    }
+    const result = job.id === undefined ? undefined : this.recover(job, exception);
+    if (result) this.#write(job, result);
+    else {
+      const error = job.errorFor(exception);
+      this.#writeError(job, job.hasRun ? withoutFalseClaim(error, exception) : error, 'protocol');
+    }
   }
 
-  #endWithError(call: Call, error: ErrorObject, outcome: TraceEvent['outcome']): void {
+  #write(job: J, result: unknown): void {
     let text: string;
     try {
-      text = this.#checkSize(call, encodeError(call.id, error));
+      text = this.#checkSize(job, encodeResult(job.id as RequestId, this.encodeResult(job, result)));
     } catch (exception) {
-      error = call.errorFor(exception);
-      text = encodeError(call.id, error);
+      this.#writeError(job, job.errorFor(exception), 'protocol');
+      return;
     }
-    this.#end(call, text, outcome, error.code);
+    job.end(text, 'ok', undefined, result);
   }
 
-  #hold(call: C): void {
-    call.phase = 'held';
-    if (!call.windDown) {
-      const { runtime, limits, deadlines } = this.env;
-      this.#working++;
-      call.due = runtime.now() + limits.handlerTimeout;
-      deadlines.add(call);
+  #writeError(job: Job, error: ErrorObject, outcome: TraceEvent['outcome']): void {
+    let text: string;
+    try {
+      text = this.#checkSize(job, encodeError(job.id, error));
+    } catch (exception) {
+      error = job.errorFor(exception);
+      text = encodeError(job.id, error);
     }
-    call.reply.hold(call);
+    job.end(text, outcome, error);
   }
 
-  #stopCounting(call: Call): void {
-    this.#working--;
-    this.env.deadlines.delete(call);
+  /** Throws for an answer that is too large to send, or to keep until the peer reads it. */
+  #checkSize(job: Job, text: string): string {
+    if (text.length <= SHORT_ANSWER && text.length * 3 <= this.env.limits.maxMessageBytes) return text;
+    const { limits, memory } = this.env;
+    const isTooLarge = exceedsBytes(text, limits.maxMessageBytes);
+    if (!isTooLarge && memory.hasRoom(job.reply.account, 'output', text.length)) return text;
+    const option = isTooLarge ? 'maxMessageBytes' : 'maxHeldBytes';
+    const what = isTooLarge ? 'The answer' : 'The call has run, but its answer was dropped: the unread output';
+    const error = new RpcError(INTERNAL_ERROR, overLimit(what, option, limits[option]), { option });
+    this.env.report(error, { method: job.method });
+    throw error;
   }
+}
 
-  #end(call: Call, text: string | undefined, outcome: TraceEvent['outcome'], code?: number, result?: unknown): void {
-    const held = call.phase === 'held';
-    call.phase = 'over';
-    if (call.windDown) call.windDown();
-    else if (held) this.#stopCounting(call);
-    if (call.id !== undefined) call.reply.answer(text, code);
-    if (held) call.reply.release(call);
-    if (call.startedAt !== undefined) this.env.trace('in', call, call.terms.revision, outcome, code, result);
-  }
+/** An answer this short takes no more room than the error that would replace it. */
+const SHORT_ANSWER = 512;
+
+/** Whether an exception is merely how a handler stopped after its call was aborted. */
+function followsFromAbort(exception: unknown, reason: unknown): boolean {
+  const { name, cause } = (exception ?? {}) as Error;
+  const isAbort = exception === reason || cause === reason || name === 'AbortError' || isMcpError(exception);
+  return isAbort || name === 'ToolError' || errorForPeer(exception) !== undefined;
 }

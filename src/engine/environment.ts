@@ -11,6 +11,7 @@ import { pinRevisions, type Revision, type RevisionId } from '../protocol/revisi
 import { Deadlines } from './deadlines.ts';
 import { defaultLimits, type Limits, withLimits } from './limits.ts';
 import { isThenable, noop } from './maybe.ts';
+import { type Account, MemoryBudget } from './memory.ts';
 import { type Runtime, resolveRuntime } from './runtime.ts';
 
 /** One finished request, or one notification. */
@@ -59,6 +60,7 @@ export class Environment {
   readonly limits: Limits;
   readonly runtime: Runtime;
   readonly deadlines: Deadlines;
+  readonly memory: MemoryBudget;
   readonly validator: ValidatorOption;
   readonly tracing: boolean;
   readonly #options: EngineOptions;
@@ -69,6 +71,7 @@ export class Environment {
     this.limits = withLimits(defaultLimits(), options.limits);
     this.runtime = resolveRuntime(options.runtime);
     this.deadlines = new Deadlines(this.runtime);
+    this.memory = new MemoryBudget(this.limits);
     this.validator = seeingPlainNumbers(options);
     this.tracing = options.trace !== undefined;
     this.#options = options;
@@ -79,8 +82,8 @@ export class Environment {
   }
 
   /** Reads a peer's message within the limits. It never throws. */
-  decode(text: string): Decoded | Decoded[] {
-    return decode(text, this.limits, findRoundedId, this.#restoreDigits);
+  decode(text: string, account: Account): Decoded | Decoded[] {
+    return this.memory.refuseUnread(account, text) ?? decode(text, this.limits, findRoundedId, this.#restoreDigits);
   }
 
   /** Parses JSON that the engine has kept or sealed, with numbers as they arrived. */
@@ -99,13 +102,19 @@ export class Environment {
   }
 
   /** Runs a user's callback so that its failure, now or later, is reported and disturbs nothing. */
-  guard<T>(callback: (value: T) => unknown, value: T): void {
+  guard<T>(callback: (value: T) => unknown, value: T): unknown {
     try {
-      const outcome = callback(value);
-      if (isThenable(outcome)) outcome.then(noop, (error) => this.report(error));
+      return this.unawaited(callback(value));
     } catch (error) {
       this.report(error);
+      return undefined;
     }
+  }
+
+  /** Takes what a callback returned that nobody waits for. If that is a promise, its rejection is reported. */
+  unawaited<T>(outcome: T): T {
+    if (isThenable(outcome)) outcome.then(noop, (error) => this.report(error));
+    return outcome;
   }
 
   /** What the peer is told of an exception. One that is not meant for it is reported, under a shared reference. */

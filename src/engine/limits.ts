@@ -10,10 +10,14 @@ export interface Limits {
   /** How deeply a message may nest. */
   readonly maxDepth: number;
   readonly maxBatchLength: number;
-  /** Requests in flight. A server answers further ones with "busy"; a client makes its own wait. */
+  /** Requests in flight, subscriptions apart. A server answers further ones with "busy"; a client makes its own wait. */
   readonly maxRequestsPerPeer: number;
   /** Requests in flight from all peers together, subscriptions apart. */
   readonly maxRequests: number;
+  /** All that peers can make us hold: messages being read, calls at their parsed weight, and unread output. */
+  readonly maxHeldBytes: number;
+  /** One peer's share of that. */
+  readonly maxHeldBytesPerPeer: number;
   /** Output that a peer has not read yet. Beyond it, no new work starts for that peer. */
   readonly maxUnsentBytes: number;
   /** How long a request may go without an answer or progress. */
@@ -50,6 +54,8 @@ export function defaultLimits(): Limits {
     ...DEFAULT_DECODE_LIMITS,
     maxRequestsPerPeer: 1024,
     maxRequests: 16_384,
+    maxHeldBytes: 1024 * MEBIBYTE,
+    maxHeldBytesPerPeer: 384 * MEBIBYTE,
     maxUnsentBytes: 8 * MEBIBYTE,
     requestTimeout: MINUTE,
     totalTimeout: 10 * MINUTE,

@@ -1,20 +1,23 @@
-import { invalid } from '../jsonrpc/codec.ts';
 import { INVALID_REQUEST } from '../jsonrpc/errors.ts';
 import type { Decoded, InvalidMessage, NotificationMessage, RequestId, RequestMessage } from '../jsonrpc/messages.ts';
 import { messageOf } from '../jsonrpc/text.ts';
-import { McpError } from '../protocol/errors.ts';
+import { connectionError, type McpError } from '../protocol/errors.ts';
 import { CANCELLED, PROGRESS } from '../protocol/methods.ts';
 import type { Revision } from '../protocol/revisions.ts';
-import { serveBatch } from './batch.ts';
-import { type Call, cancelledByPeer } from './call.ts';
-import { busy } from './dispatcher.ts';
+import { batchNotNegotiated, serveBatch } from './batch.ts';
+import { busy } from './busy.ts';
 import type { Environment } from './environment.ts';
 import { InFlight } from './in-flight.ts';
-import type { Limits } from './limits.ts';
-import { noop } from './maybe.ts';
+import { cancelledByPeer } from './job.ts';
+import { isThenable, noop } from './maybe.ts';
+import { type Account, Charge, unread } from './memory.ts';
 import type { Outgoing } from './outgoing.ts';
-import { type Reply, refuse } from './reply.ts';
+import { type HeldJob, type Reply, refuse } from './reply.ts';
 import { Requests } from './requests.ts';
+import { startGrace } from './shutdown.ts';
+
+/** A line up to this length is read even when there is no room, since it may be a cancellation. */
+const SHORT_LINE = 16_384;
 
 /** The writing half of a connection that carries whole messages in order. */
 export interface Pipe {
@@ -23,33 +26,29 @@ export interface Pipe {
   backlog?(): number;
 }
 
-export function connectionError(message: string, cause?: unknown): McpError {
-  return new McpError('connection', 'unknown', message, cause === undefined ? undefined : { cause });
-}
-
-export function graceExpired({ shutdownGrace }: Limits): McpError {
-  return connectionError(`Closed after waiting ${shutdownGrace} ms (limits.shutdownGrace)`);
-}
-
-/** The refusal of a batch where the revision has none. */
-export function batchNotNegotiated(revision: Revision | undefined): InvalidMessage {
-  return invalid(undefined, `Batches are not negotiated ${revision ? `in revision ${revision.id}` : 'yet'}`);
-}
-
-/** One conversation over a pipe, for either role: it routes what arrives, tracks what is in flight, and closes. */
-export abstract class Link implements Reply {
+/**
+ * One end of a pipe, for either role: it routes what arrives, tracks what is in flight, and closes.
+ * A message's `carrier` is the request of ours on whose HTTP response it came, where there is one.
+ */
+export abstract class BaseLink implements Reply {
   readonly env: Environment;
   readonly requests: Requests;
   /** Resolves once the link has ended, for whatever reason. */
   readonly closed: Promise<void>;
-  protected readonly calls = new InFlight<RequestId, Call>();
+  readonly account: Account = Symbol();
+  protected readonly jobs = new InFlight<RequestId, HeldJob>();
   protected pipe: Pipe;
   #state: 'open' | 'closing' | 'closed' = 'open';
   /** Input that must wait: it came during other input, or while the peer was not reading. */
-  #inbox: [input: string | InvalidMessage, origin: Outgoing | undefined][] = [];
+  #inbox: [input: string | InvalidMessage, carrier: Outgoing | undefined][] = [];
   #reading = false;
   /** Input that was waiting when closing began is still served. */
   #owed = 0;
+  #subscriptions = 0;
+  readonly #unreadOutput: Charge;
+  /** The line that is being read, and the input that waits. */
+  readonly #unfinishedLine: Charge;
+  readonly #waitingInput: Charge;
   #lastId = 0;
   #cancelGrace = noop;
   #resolveClosed = noop;
@@ -58,6 +57,9 @@ export abstract class Link implements Reply {
     this.env = env;
     this.pipe = pipe;
     this.requests = new Requests(env, this);
+    this.#unreadOutput = new Charge(env.memory, this.account, 'output');
+    this.#unfinishedLine = new Charge(env.memory, this.account, 'work');
+    this.#waitingInput = new Charge(env.memory, this.account, 'work');
     this.closed = new Promise((resolve) => {
       this.#resolveClosed = resolve;
     });
@@ -72,7 +74,7 @@ export abstract class Link implements Reply {
     message: RequestMessage | NotificationMessage,
     reply: Reply,
     text: string,
-    origin?: Outgoing,
+    carrier?: Outgoing,
   ): void;
   /** Deals with input that is no message and names no request of ours. */
   protected abstract reject(message: InvalidMessage, reply: Reply, text: string): void;
@@ -89,27 +91,40 @@ export abstract class Link implements Reply {
   }
 
   get load(): number {
-    return this.calls.size;
+    return this.jobs.size - this.#subscriptions;
   }
 
   /** Takes one message from the peer. It never throws. */
-  receive(text: string, origin?: Outgoing): void {
-    this.#take(text, origin);
+  receive(text: string, carrier?: Outgoing): void {
+    this.#take(text, carrier);
   }
 
   /** Takes the news that a message was dropped unread. */
-  refuse(message: InvalidMessage, origin?: Outgoing): void {
-    this.#take(message, origin);
+  refuse(message: InvalidMessage, carrier?: Outgoing): void {
+    this.#take(message, carrier);
+  }
+
+  /** Charges a line whose end has not come yet. Gives a refusal if there is no room for it. */
+  keep(partial: string): InvalidMessage | undefined {
+    this.#unfinishedLine.set(0);
+    // Text may take two bytes for each character.
+    const refusal =
+      partial === '' || this.#state === 'closed' ? undefined : this.#unfinishedLine.grow(2 * partial.length);
+    if (refusal && partial.length > SHORT_LINE) return unread(refusal, partial, '');
+    return undefined;
   }
 
   /** Takes the news that the peer has read what was waiting. */
   drained(): void {
+    this.#chargeOutput();
     this.requests.pump();
     if (this.#reading) return;
     this.#reading = true;
     let taken = 0;
     while (taken < this.#inbox.length && !this.stalled) {
-      this.#read(...(this.#inbox[taken++] as [string, undefined]));
+      const [input, carrier] = this.#inbox[taken++] as [string | InvalidMessage, Outgoing | undefined];
+      if (typeof input === 'string') this.#waitingInput.set(this.#waitingInput.bytes - 2 * input.length);
+      this.#read(input, carrier);
       if (this.#owed > 0) this.#owed--;
     }
     this.#inbox = this.#inbox.slice(taken);
@@ -120,13 +135,14 @@ export abstract class Link implements Reply {
   /** Stops taking work, waits for what is in flight for `limits.shutdownGrace`, then aborts the rest. */
   close(): Promise<void> {
     if (this.#state !== 'closed' && this.#cancelGrace === noop) {
-      const { deadlines, limits } = this.env;
-      this.#cancelGrace = deadlines.after(limits.shutdownGrace, () => {
-        const reason = graceExpired(limits);
-        for (const call of this.calls.values()) call.host.abort(call, reason, true);
-        this.requests.cancelAll(reason);
-        this.abort(reason);
-      });
+      this.#cancelGrace = startGrace(
+        this.env,
+        () => this.jobs.values(),
+        (reason) => {
+          this.requests.cancelAll(reason);
+          this.abort(reason);
+        },
+      );
       this.retire();
     }
     return this.closed;
@@ -137,7 +153,7 @@ export abstract class Link implements Reply {
     if (this.#state !== 'open') return;
     this.#state = 'closing';
     this.#owed = this.#inbox.length;
-    for (const call of this.calls.values()) call.windDown?.();
+    for (const job of this.jobs.values()) job.windDown();
     this.checkIdle();
   }
 
@@ -148,7 +164,8 @@ export abstract class Link implements Reply {
     this.#inbox = [];
     this.#cancelGrace();
     this.requests.end(reason);
-    for (const call of this.calls.values()) call.host.abort(call, reason, false);
+    for (const job of this.jobs.values()) job.abort(reason, false);
+    for (const charge of [this.#unreadOutput, this.#unfinishedLine, this.#waitingInput]) charge.set(0);
     this.ended(reason);
     this.env.deadlines.release();
     this.#resolveClosed();
@@ -156,7 +173,7 @@ export abstract class Link implements Reply {
 
   checkIdle(): void {
     if (this.#state !== 'closing' || this.#reading) return;
-    if (this.calls.size + this.requests.size + this.#inbox.length === 0) this.abort();
+    if (this.jobs.size + this.requests.size + this.#inbox.length === 0) this.abort();
   }
 
   nextId(): RequestId {
@@ -164,92 +181,109 @@ export abstract class Link implements Reply {
   }
 
   backlog(): number {
-    return this.pipe.backlog?.() ?? 0;
+    try {
+      return this.pipe.backlog?.() ?? 0;
+    } catch (cause) {
+      this.sendFailed(cause);
+      return 0;
+    }
   }
 
   send(text: string, request?: Outgoing): void {
     if (this.#state === 'closed') return;
     try {
-      this.pipe.send(text, request);
+      const sent: unknown = this.pipe.send(text, request);
+      if (isThenable(sent)) sent.then(noop, (cause) => this.sendFailed(cause));
+      this.#chargeOutput();
     } catch (cause) {
-      this.abort(connectionError(`Sending failed: ${messageOf(cause)}`, cause));
+      this.sendFailed(cause);
     }
+  }
+
+  protected sendFailed(cause: unknown): void {
+    this.abort(connectionError(`Sending failed: ${messageOf(cause)}`, cause));
   }
 
   answer(text: string | undefined): void {
     if (text !== undefined) this.send(text);
   }
 
-  hold(call: Call): void {
-    if (this.#state === 'closed') call.host.abort(call, connectionError('The connection was closed'), false);
-    else this.calls.set(call.id as RequestId, call);
-    if (this.#state === 'closing') call.windDown?.();
+  hold(job: HeldJob): void {
+    if (job.isSubscription) this.#subscriptions++;
+    if (this.#state === 'closed') job.abort(connectionError('The connection was closed'), false);
+    else this.jobs.set(job.id as RequestId, job);
+    if (this.#state === 'closing') job.windDown();
   }
 
-  release(call: Call): void {
+  release(job: HeldJob): void {
+    if (job.isSubscription) this.#subscriptions--;
     // A peer on a synchronous pipe may have reused the id already.
-    if (this.calls.get(call.id as RequestId) === call) this.calls.delete(call.id as RequestId);
+    if (this.jobs.get(job.id as RequestId) === job) this.jobs.delete(job.id as RequestId);
     this.checkIdle();
   }
 
-  #take(input: string | InvalidMessage, origin: Outgoing | undefined): void {
+  #chargeOutput(): void {
+    if (this.pipe.backlog && this.#state !== 'closed') this.#unreadOutput.set(this.backlog());
+  }
+
+  #take(input: string | InvalidMessage, carrier: Outgoing | undefined): void {
     if (this.#state === 'closed') return;
     if (this.#reading || this.#inbox.length > 0 || this.stalled) {
-      this.#inbox.push([input, origin]);
+      const refusal = typeof input === 'string' ? this.#waitingInput.grow(2 * input.length) : undefined;
+      this.#inbox.push([refusal ? unread(refusal, input as string, input as string) : input, carrier]);
       if (!this.#reading && !this.stalled) this.drained();
       return;
     }
     this.#reading = true;
-    this.#read(input, origin);
+    this.#read(input, carrier);
     this.#reading = false;
     if (this.#inbox.length > 0 || this.#state === 'closing') this.drained();
   }
 
-  #read(input: string | InvalidMessage, origin: Outgoing | undefined): void {
-    const { limits } = this.env;
+  #read(input: string | InvalidMessage, carrier: Outgoing | undefined): void {
     const text = typeof input === 'string' ? input : '';
     try {
-      const decoded = typeof input === 'string' ? this.env.decode(input) : input;
-      if (!Array.isArray(decoded)) this.#route(decoded, this, text, origin);
+      const decoded = typeof input === 'string' ? this.env.decode(input, this.account) : input;
+      if (!Array.isArray(decoded)) this.#route(decoded, this, text, carrier);
       else if (this.revision?.batches) {
-        serveBatch(decoded, this, limits.maxMessageBytes, (message, reply) => this.#route(message, reply, '', origin));
+        serveBatch(this.env, decoded, this, (message, reply, itsText) => this.#route(message, reply, itsText, carrier));
       } else this.reject(batchNotNegotiated(this.revision), this, text);
     } catch (exception) {
       this.env.report(exception);
     }
   }
 
-  #route(message: Decoded, reply: Reply, text: string, origin: Outgoing | undefined): void {
+  #route(message: Decoded, reply: Reply, text: string, carrier: Outgoing | undefined): void {
     switch (message.type) {
       case 'request':
-        if (this.calls.size > 0 && this.calls.get(message.id)?.phase === 'held') {
+        if (this.jobs.size > 0 && this.jobs.get(message.id)?.isOver === false) {
           refuse(reply, message.id, { code: INVALID_REQUEST, message: 'A request with this id is in flight already' });
         } else if (this.#state === 'open' || this.#owed > 0 || this.servesWhileClosing) {
-          this.serve(message, reply, text, origin);
+          this.serve(message, reply, text, carrier);
         } else refuse(reply, message.id, busy('the connection is closing'));
         break;
       case 'notification':
-        this.#notice(message, reply, text, origin);
+        this.#notice(message, reply, text, carrier);
         break;
       case 'invalid':
         if (!message.isResponse) this.reject(message, reply, text);
-        else this.requests.answer(message, origin);
+        else this.requests.answer(message, carrier);
         break;
       default:
-        this.requests.answer(message, origin);
+        this.requests.answer(message, carrier);
     }
   }
 
-  #notice(message: NotificationMessage, reply: Reply, text: string, origin: Outgoing | undefined): void {
+  #notice(message: NotificationMessage, reply: Reply, text: string, carrier: Outgoing | undefined): void {
     const { method, params } = message;
-    const cancelled = method === CANCELLED ? this.calls.get(params?.requestId as RequestId) : undefined;
+    const cancelled = method === CANCELLED ? this.jobs.get(params?.requestId as RequestId) : undefined;
     if (method !== PROGRESS && !cancelled) {
-      this.serve(message, reply, text, origin);
+      this.serve(message, reply, text, carrier);
       return;
     }
     const revision = cancelled?.terms.revision ?? this.revision;
     if (this.env.tracing && revision) this.env.trace('in', message, revision);
-    if (cancelled) cancelled.host.abort(cancelled, cancelledByPeer(params?.reason), false);
+    if (cancelled) cancelled.abort(cancelledByPeer(params?.reason), false);
     else this.requests.progress(params);
   }
 }

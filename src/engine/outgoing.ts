@@ -1,19 +1,25 @@
 import { encodeId, encodeRequest, prependMembers } from '../jsonrpc/codec.ts';
 import type { ErrorObject, JsonObject, RequestId } from '../jsonrpc/messages.ts';
 import { printable } from '../jsonrpc/text.ts';
-import { BUSY, type ErrorDetails, McpError, type Outcome, overLimit, withOutcome } from '../protocol/errors.ts';
+import { type ErrorDetails, McpError, type Outcome, overLimit, withOutcome } from '../protocol/errors.ts';
 import { CANCELLED, DISCOVER, INITIALIZE } from '../protocol/methods.ts';
 import type { Revision } from '../protocol/revisions.ts';
 import type { Progress } from '../protocol/types/index.ts';
-import type { Call } from './call.ts';
-import type { Requests } from './requests.ts';
+import { saysNothingRan } from './busy.ts';
+import type { Environment } from './environment.ts';
+
+/** A call on whose behalf a request is made. */
+export interface ParentCall {
+  readonly aborted: boolean;
+  readonly signal: AbortSignal;
+}
 
 /** How one request is run. */
 export interface RequestOptions {
   /** Cancels the request, on the wire too. */
   signal?: AbortSignal | undefined;
   /** In place of `signal`: the call on whose behalf it is made. That cancels it too, and needs no `AbortController`. */
-  parent?: Pick<Call, 'aborted' | 'signal'> | undefined;
+  parent?: ParentCall | undefined;
   /** Milliseconds without an answer or progress. The default is `limits.requestTimeout`. */
   timeout?: number | undefined;
   /** Milliseconds in all. The default is `limits.totalTimeout`, or `timeout` if that is longer. */
@@ -25,6 +31,14 @@ export interface RequestOptions {
 /** Where a request and its cancellation are written. */
 export interface Wire {
   send(text: string, request?: Outgoing): void;
+}
+
+/** What a request needs of the table that it is entered in. */
+export interface RequestTable {
+  readonly env: Environment;
+  nextId(): RequestId;
+  /** Takes a request off the table. Returns false if it had settled already. */
+  settle(request: Outgoing, error?: McpError): boolean;
 }
 
 /** A request of ours, from its start until it settles. */
@@ -46,11 +60,11 @@ export class Outgoing<Options extends RequestOptions = RequestOptions> {
   stopWatching: (() => void) | undefined;
   resolve!: (result: never) => void;
   reject!: (error: unknown) => void;
-  readonly #owner: Requests;
+  readonly #owner: RequestTable;
   #pauses = 0;
 
   constructor(
-    owner: Requests,
+    owner: RequestTable,
     wire: Wire,
     revision: Revision,
     method: string,
@@ -138,8 +152,9 @@ export class Outgoing<Options extends RequestOptions = RequestOptions> {
 }
 
 /** The local error for a JSON-RPC error from the peer. */
-export function peerError({ code, message, data }: ErrorObject, details?: ErrorDetails): McpError {
-  const retryable = code === BUSY || undefined;
+export function peerError(error: ErrorObject, details?: ErrorDetails): McpError {
+  const { code, message, data } = error;
+  const retryable = saysNothingRan(error) || undefined;
   return new McpError('protocol', 'answered', printable(message), { code, data, retryable, ...details });
 }
 
@@ -147,3 +162,6 @@ export function peerError({ code, message, data }: ErrorObject, details?: ErrorD
 export function cancelledError(cause: unknown, outcome: Outcome, method: string): McpError {
   return new McpError('cancelled', outcome, `${method} was cancelled`, { method, cause });
 }
+
+/** The method by which a call of any copy of the engine takes on a request, to cancel it when the call is aborted. */
+export const ADOPT: unique symbol = /* @__PURE__ */ Symbol.for('mcp-keel.adopt');

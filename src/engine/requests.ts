@@ -1,12 +1,12 @@
 import type { ErrorMessage, InvalidMessage, JsonObject, RequestId, ResultMessage } from '../jsonrpc/messages.ts';
 import { limitError, McpError, withOutcome } from '../protocol/errors.ts';
+import { LISTEN } from '../protocol/methods.ts';
 import type { Progress } from '../protocol/types/index.ts';
 import { onAbort } from './abort.ts';
-import type { Call } from './call.ts';
 import type { Environment } from './environment.ts';
 import { InFlight } from './in-flight.ts';
 import { encodeWithin, type Limits } from './limits.ts';
-import { cancelledError, type Outgoing, peerError } from './outgoing.ts';
+import { ADOPT, cancelledError, type Outgoing, type ParentCall, peerError, type RequestTable } from './outgoing.ts';
 
 /** What {@link Requests} needs of the conversation that it belongs to. */
 export interface RequestsOwner {
@@ -18,7 +18,7 @@ export interface RequestsOwner {
 }
 
 /** Our requests to one peer. Each settles exactly once; those beyond the peer's limits wait their turn. */
-export class Requests {
+export class Requests implements RequestTable {
   readonly env: Environment;
   readonly #owner: RequestsOwner;
   readonly #pending = new InFlight<RequestId, Outgoing>();
@@ -27,6 +27,8 @@ export class Requests {
   /** Kept between pumps: each new walk of a set would first pass over all that has been deleted from it. */
   #cursor: Iterator<Outgoing> | undefined;
   #oldest: Outgoing | undefined;
+  /** The pending requests that are subscriptions. They last, so they take no room from calls. */
+  #subscriptions = 0;
   #pumping = false;
   #ended: McpError | undefined;
 
@@ -43,6 +45,12 @@ export class Requests {
     return this.#owner.nextId();
   }
 
+  /** The request with an id. Some peers give a number back as a string. */
+  get(id: unknown): Outgoing | undefined {
+    const request = this.#pending.get(id as RequestId);
+    return request ?? (typeof id === 'string' && /^[1-9]\d*$/.test(id) ? this.#pending.get(Number(id)) : undefined);
+  }
+
   all(): Outgoing[] {
     return this.#pending.values();
   }
@@ -51,12 +59,13 @@ export class Requests {
   start<Result = unknown>(request: Outgoing, paramsJson: string | undefined): Promise<Result> {
     const { limits, runtime, deadlines } = this.env;
     const { method, options } = request;
-    const { signal, timeout, totalTimeout } = options;
-    const parent = options.parent as Call | undefined;
+    const { timeout, totalTimeout } = options;
+    const parent = options.parent as (ParentCall & { [ADOPT]?(request: Outgoing): void }) | undefined;
+    const signal = options.signal ?? (parent?.[ADOPT] ? undefined : parent?.signal);
     // Should this throw, whoever holds the request already must find nothing to cancel.
     request.settled = true;
     if (signal?.aborted) throw cancelledError(signal.reason, 'not-sent', method);
-    if (parent?.aborted) throw cancelledError(parent.abortReason, 'not-sent', method);
+    if (parent?.aborted) throw cancelledError(runtime.AbortController && parent.signal.reason, 'not-sent', method);
     if (this.#ended) throw withOutcome(this.#ended, 'not-sent', method);
     if (timeout !== undefined || totalTimeout !== undefined) {
       const shortest = Math.min(timeout ?? Infinity, totalTimeout ?? Infinity);
@@ -71,20 +80,21 @@ export class Requests {
       request.startedAt = runtime.now();
       request.touch(request.startedAt);
       deadlines.add(request);
-      parent?.adopt(request);
+      parent?.[ADOPT]?.(request);
       if (signal) {
         request.stopWatching = onAbort(signal, () => request.cancel(cancelledError(signal.reason, 'unknown', method)));
       }
-      const hasRoom = this.#waiting.size === 0 && this.#hasRoom();
+      const hasRoom = method === LISTEN || (this.#waiting.size === 0 && this.#hasRoom());
+      if (method === LISTEN) this.#subscriptions++;
       this.#pending.set(request.id, request);
       if (hasRoom) this.#write(request);
       else this.#waiting.add(request);
     });
   }
 
-  /** Settles the request that a response names. Returns false for a stray. */
-  answer(message: ResultMessage | ErrorMessage | InvalidMessage, origin?: Outgoing): boolean {
-    const request = message.id === undefined ? origin : this.#pending.get(message.id);
+  /** Settles the request that a response names. One without an id is for the request on whose response it came. Returns false for a stray. */
+  answer(message: ResultMessage | ErrorMessage | InvalidMessage, carrier?: Outgoing): boolean {
+    const request = message.id === undefined ? carrier : this.get(message.id);
     if (request === undefined || request.text !== undefined) return false;
     if (message.type === 'result') request.succeed(message.result);
     else request.fail(message.type === 'error' ? peerError(message.error) : unreadable(message, this.env.limits));
@@ -92,7 +102,7 @@ export class Requests {
   }
 
   progress(params: JsonObject | undefined): void {
-    const request = this.#pending.get(params?.progressToken as RequestId);
+    const request = this.get(params?.progressToken);
     const onProgress = request?.options.onProgress;
     if (!onProgress || typeof params?.progress !== 'number') return;
     request.touch(this.env.runtime.now());
@@ -101,13 +111,13 @@ export class Requests {
     this.env.guard(onProgress, params as Progress);
   }
 
-  /** Takes a request off the books. Returns false if it had settled already. */
   settle(request: Outgoing, error?: McpError): boolean {
     if (request.settled) return false;
     request.settled = true;
     request.stopWatching?.();
     this.env.deadlines.delete(request);
     this.#pending.delete(request.id);
+    if (request.method === LISTEN) this.#subscriptions--;
     if (this.#waiting.size > 0) {
       this.#waiting.delete(request);
       this.pump();
@@ -153,7 +163,8 @@ export class Requests {
 
   #hasRoom(): boolean {
     const { maxRequestsPerPeer, maxUnsentBytes } = this.env.limits;
-    return this.#pending.size - this.#waiting.size < maxRequestsPerPeer && this.#owner.backlog() <= maxUnsentBytes;
+    const working = this.#pending.size - this.#waiting.size - this.#subscriptions;
+    return working < maxRequestsPerPeer && this.#owner.backlog() <= maxUnsentBytes;
   }
 
   #write(request: Outgoing): void {
@@ -164,6 +175,12 @@ export class Requests {
 }
 
 function unreadable({ error, option }: InvalidMessage, limits: Limits): McpError {
-  if (option) return limitError('The answer', option, limits[option as keyof Limits], 'answered');
+  if (option)
+    return limitError(
+      option.includes('Held') ? 'The memory that the answer needs' : 'The answer',
+      option,
+      limits[option as keyof Limits],
+      'answered',
+    );
   return new McpError('protocol', 'answered', `The answer is malformed: ${error.message}`, { code: error.code });
 }

@@ -6,6 +6,8 @@ export const SESSION_HEADER = 'mcp-session-id';
 export const REVISION_HEADER = 'mcp-protocol-version';
 export const METHOD_HEADER = 'mcp-method';
 export const NAME_HEADER = 'mcp-name';
+/** Ours: the most milliseconds for which a stream stays silent, so that a client can tell when it has died. */
+export const KEEP_ALIVE_HEADER = 'mcp-keel-keep-alive';
 export const JSON_TYPE = 'application/json';
 export const STREAM_TYPE = 'text/event-stream';
 
@@ -56,4 +58,18 @@ export function mirroredArgument(args: unknown, path: readonly string[]): string
 /** A `Content-Type` without its parameters, in lower case. */
 export function mediaType(contentType: string | undefined): string {
   return contentType === JSON_TYPE ? JSON_TYPE : (contentType?.split(';', 1)[0] ?? '').trim().toLowerCase();
+}
+
+/** The charset that a `Content-Type` names, if that is neither UTF-8 nor its subset ASCII. */
+export function foreignCharset(contentType: string | undefined): string | undefined {
+  const charset =
+    contentType === JSON_TYPE ? undefined : /;\s*charset\s*=\s*"?([^\s";]+)/i.exec(contentType ?? '')?.[1];
+  return charset === undefined || /^(?:utf-?8|(?:us-)?ascii)$/i.test(charset) ? undefined : charset;
+}
+
+/** A flat list of names and values as an object. */
+export function headerRecord(flat: readonly string[]): Record<string, string> {
+  const headers: Record<string, string> = {};
+  for (let index = 0; index < flat.length; index += 2) headers[flat[index] as string] = flat[index + 1] as string;
+  return headers;
 }

@@ -7,6 +7,8 @@ export interface LineSink {
   receive(line: string): void;
   /** A line was dropped for its length. Called again at the line's end if its id shows only there. */
   refuse(message: InvalidMessage): void;
+  /** Told of the unfinished line whenever it grows, and of '' when it is gone. A refusal has the line dropped. */
+  keep?(partial: string): InvalidMessage | undefined;
 }
 
 /**
@@ -23,6 +25,8 @@ export class LineReader {
   /** The unfinished line, or only its tail while it is being dropped. */
   #partial = '';
   #dropping: InvalidMessage | undefined;
+  /** Whether the sink has been told of the unfinished line. */
+  #isKept = false;
 
   constructor(sink: LineSink, maxBytes: number = DEFAULT_DECODE_LIMITS.maxMessageBytes) {
     this.#sink = sink;
@@ -36,7 +40,12 @@ export class LineReader {
       start = end + 1;
       this.end();
     }
-    if (start < chunk.length) this.#append(chunk.slice(start));
+    if (start === chunk.length) return;
+    this.#append(chunk.slice(start));
+    if (this.#dropping !== undefined) return;
+    this.#isKept = true;
+    const refusal = this.#sink.keep?.(this.#partial);
+    if (refusal) this.#drop(refusal);
   }
 
   /** Ends the current line. Call it when the input ends, in case the last newline is missing. */
@@ -45,6 +54,7 @@ export class LineReader {
     const dropped = this.#dropping;
     this.#partial = '';
     this.#dropping = undefined;
+    this.#release();
     if (dropped === undefined) {
       const line = partial.trim();
       if (line !== '') this.#sink.receive(line);
@@ -57,10 +67,19 @@ export class LineReader {
   #append(text: string): void {
     this.#partial += text;
     // No character is shorter than a byte, so this bounds memory; the codec counts exactly. One more may be a CR.
-    if (this.#dropping === undefined && this.#partial.length > this.#maxBytes + 1) {
-      this.#dropping = tooLarge(this.#maxBytes, this.#partial, '');
-      this.#sink.refuse(this.#dropping);
-    }
     if (this.#dropping !== undefined) this.#partial = this.#partial.slice(-EDGE_LENGTH);
+    else if (this.#partial.length > this.#maxBytes + 1) this.#drop(tooLarge(this.#maxBytes, this.#partial, ''));
+  }
+
+  #drop(refusal: InvalidMessage): void {
+    this.#dropping = refusal;
+    this.#partial = this.#partial.slice(-EDGE_LENGTH);
+    this.#release();
+    this.#sink.refuse(refusal);
+  }
+
+  #release(): void {
+    if (this.#isKept) this.#sink.keep?.('');
+    this.#isKept = false;
   }
 }

@@ -9,14 +9,20 @@ import type { StreamTarget } from './stream-transport.ts';
 /** Where a server is: a command to run, a URL, or a stream. */
 export type Target = StdioTarget | HttpTarget | StreamTarget;
 
+function loadUndici(): Promise<typeof import('./undici-sender.ts')> {
+  // On import, undici makes its own agent that of the global `fetch`, unless there is one. Node sets up its own on
+  // the first use of any part of `fetch`, so that must come first.
+  new Headers();
+  return import('./undici-sender.ts');
+}
+
 /** The transport to a target, for a `Client` that you make yourself. Only what that target needs is loaded. */
 export async function transportTo(target: Target): Promise<Transport> {
   if ('command' in target) return (await import('./stdio-transport.ts')).stdioTransport(target);
   if ('url' in target) {
     const { HttpTransport } = await import('../http/client/transport.ts');
     // Bun swaps undici for a stand-in that cannot dispatch. Its own `fetch` honours the proxy variables.
-    if (!target.fetch && !process.versions.bun)
-      return new HttpTransport(target, (await import('./undici-sender.ts')).undiciSender);
+    if (!target.fetch && !process.versions.bun) return new HttpTransport(target, (await loadUndici()).undiciSender);
     const { fetchSender } = await import('../web/fetch-sender.ts');
     return new HttpTransport(target, () => fetchSender(target.fetch));
   }
@@ -51,4 +57,4 @@ export async function eventReader(onMessage: (text: string) => void): Promise<(c
 
 /** A `fetch` for URLs that honours `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, as connections do. */
 export const proxyFetch: typeof fetch = async (input, init) =>
-  process.versions.bun ? fetch(input, init) : (await import('./undici-sender.ts')).fetchViaProxy(input, init);
+  process.versions.bun ? fetch(input, init) : (await loadUndici()).fetchViaProxy(input, init);

@@ -1,9 +1,9 @@
 // mcp-keel/node: stdio, byte streams and HTTP on Node, for both roles.
 export { mirroredHeaders } from '../http/client/mirror.ts';
 export type { HttpTarget } from '../http/client/target.ts';
-export { memorySessions } from '../http/server/memory-sessions.ts';
-export { memoryStreams } from '../http/server/memory-streams.ts';
 export type { HttpLimits, HttpOptions } from '../http/server/options.ts';
+export { memorySessions } from '../http/sessions/memory-sessions.ts';
+export { memoryStreams } from '../http/sessions/memory-streams.ts';
 export { connect, eventReader, proxyFetch, spawnServer, type Target, transportTo } from './connect.ts';
 export { createNodeHandler, type NodeHandler } from './node-handler.ts';
 export { type HttpServing, type ServeHttpOptions, serveHttp } from './serve-http.ts';

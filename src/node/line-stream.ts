@@ -15,7 +15,7 @@ const LAST_FLUSH_LENGTH = 65_536;
 /** Messages as lines over a pair of streams, for either role. What is sent in one tick leaves in few writes. */
 export class LineStream {
   readonly #output: Writable;
-  readonly #write: (text: string, written?: () => void) => void;
+  readonly #write: (chunk: string | Buffer, written?: () => void) => void;
   #unsent = '';
   #flushDue = false;
   #isTurnBusy = false;
@@ -24,7 +24,7 @@ export class LineStream {
   /** `write` is for an output whose own method has been replaced. */
   constructor(output: Writable, write: Writable['write'] = output.write) {
     this.#output = output;
-    this.#write = (text, written) => write.call(output, text, 'utf8', written);
+    this.#write = (chunk, written) => write.call(output, chunk, 'utf8', written);
   }
 
   readonly send = (text: string): void => {
@@ -93,6 +93,8 @@ export class LineStream {
   #writeUnsent(): void {
     const text = this.#unsent;
     this.#unsent = '';
-    if (this.#output.writable) this.#write(text);
+    // Output that has to queue does so as bytes. Node fails to write a long queue of strings, and they fill the heap.
+    if (this.#output.writable)
+      this.#write(this.#output.writableNeedDrain && !this.#output.writableObjectMode ? Buffer.from(text) : text);
   }
 }

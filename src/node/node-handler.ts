@@ -1,9 +1,11 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
 import { timerDelay } from '../engine/timers.ts';
-import { Endpoint } from '../http/server/endpoint.ts';
+import { headerRecord } from '../http/headers.ts';
+import { HttpEndpoint } from '../http/server/endpoint.ts';
 import type { BodySink, HttpIo } from '../http/server/io.ts';
 import type { HttpOptions } from '../http/server/options.ts';
-import type { Server } from '../server/server.ts';
+import type { BaseServer } from '../server/base-server.ts';
 
 /** Serves MCP on `node:http`, and in frameworks built on it. */
 export interface NodeHandler {
@@ -19,10 +21,10 @@ export interface NodeHandler {
  * @example app.all('/mcp', createNodeHandler(server));
  */
 export function createNodeHandler<Context>(
-  server: Server<Context>,
+  server: BaseServer<Context>,
   options: HttpOptions<Context, IncomingMessage> = {},
 ): NodeHandler {
-  const endpoint = new Endpoint(server, options);
+  const endpoint = new HttpEndpoint(server, options);
   const patience = timerDelay(endpoint.limits.bodyTimeout);
   const handler = (request: IncomingMessage, response: ServerResponse, parsedBody?: unknown): void =>
     endpoint.handle(new NodeIo(request, response, parsedBody, patience));
@@ -35,7 +37,6 @@ type FrameworkRequest = IncomingMessage & { body?: unknown; originalUrl?: string
 /** Events leave early once there is this much, so that the backlog shows how far behind the client is. */
 const FLUSH_LENGTH = 16_384;
 const LARGE_BODY = 262_144;
-const BYTE_ORDER_MARK = 0xfeff;
 
 class NodeIo implements HttpIo<IncomingMessage> {
   readonly native: FrameworkRequest;
@@ -74,7 +75,7 @@ class NodeIo implements HttpIo<IncomingMessage> {
     const parsed = typeof this.#parsedBody === 'function' ? undefined : this.#parsedBody;
     const body = parsed ?? (request.readableEnded ? request.body : undefined);
     if (body !== undefined)
-      sink.complete(typeof body === 'string' || Buffer.isBuffer(body) ? `${body}` : JSON.stringify(body));
+      sink.complete(typeof body === 'string' || Buffer.isBuffer(body) ? body : JSON.stringify(body));
     else if (request.readableEnded || request.destroyed) sink.fail();
     else readBody(request, sink);
   }
@@ -85,12 +86,12 @@ class NodeIo implements HttpIo<IncomingMessage> {
     if (status !== 204) headers.push('content-length', `${length}`);
     // ASCII needs no encoding. Node would copy text to join it to the head, which for a large body costs more than a buffer.
     const encoding = length === body.length ? 'latin1' : 'utf8';
-    this.#response.writeHead(status, headers).end(length > LARGE_BODY ? Buffer.from(body, encoding) : body, encoding);
+    this.#writeHead(status, headers).end(length > LARGE_BODY ? Buffer.from(body, encoding) : body, encoding);
     this.#bound();
   }
 
   open(headers: string[]): void {
-    if (!this.#response.headersSent) this.#response.writeHead(200, headers);
+    if (!this.#response.headersSent) this.#writeHead(200, headers);
   }
 
   /** What is written in one tick leaves as one chunk. */
@@ -111,20 +112,49 @@ class NodeIo implements HttpIo<IncomingMessage> {
   }
 
   onClose(callback: () => void): void {
-    if (this.#response.destroyed) callback();
-    else this.#response.on('close', callback);
+    const response = this.#response;
+    if (response.destroyed || this.native.socket.destroyed) callback();
+    else if (response.socket) response.on('close', callback);
+    else whenQueuedCloses(this.native.socket, response, callback);
+  }
+
+  onSent(callback: () => void): void {
+    this.onClose(callback);
+  }
+
+  /** Middleware that wraps `writeHead`, as morgan and Next.js do, may take its headers only as an object. */
+  #writeHead(status: number, headers: string[]): ServerResponse {
+    const response = this.#response;
+    response.writeHead(status, headerRecord(headers));
+    return response;
   }
 
   /** A client that stops reading must not hold a large answer in memory for ever. */
   #bound(): void {
     const response = this.#response;
-    if (response.writableLength > FLUSH_LENGTH) response.setTimeout(this.#patience, () => response.destroy());
+    if (response.writableLength > 0) response.setTimeout(this.#patience, () => response.destroy());
   }
 
   #flush(): void {
     if (this.#unsent !== '' && !this.#response.writableEnded) this.#response.write(this.#unsent);
     this.#unsent = '';
   }
+}
+
+const queuedResponses = /* @__PURE__ */ new WeakMap<Socket, Set<() => void>>();
+
+/** A pipelined response that still waits for its turn hears nothing when its socket closes. */
+function whenQueuedCloses(socket: Socket, response: ServerResponse, callback: () => void): void {
+  const callbacks = queuedResponses.get(socket) ?? new Set();
+  if (!queuedResponses.has(socket)) {
+    queuedResponses.set(socket, callbacks);
+    socket.once('close', () => {
+      for (const each of callbacks) each();
+    });
+  }
+  const once = () => callbacks.delete(once) && callback();
+  callbacks.add(once);
+  response.on('close', once);
 }
 
 /** The rest of a body that was refused is read and dropped, so that a client which is still sending gets the refusal. */
@@ -136,8 +166,8 @@ function readBody(request: IncomingMessage, sink: BodySink): void {
   });
   request.on('error', () => sink.fail());
   request.on('end', () => {
-    const text = (chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks)).toString();
+    const body = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
     chunks = [];
-    sink.complete(text.charCodeAt(0) === BYTE_ORDER_MARK ? text.slice(1) : text);
+    sink.complete(body);
   });
 }

@@ -11,12 +11,15 @@ const POLL_MS = 10;
 const WATCHDOG = 'read _; kill -TERM "-$1" && sleep 1 && kill -KILL "-$1"';
 
 /** Sees to it that a child and its descendants end with this process. Returns a function that ends them sooner. */
-export function superviseTree({ pid }: ChildProcess): () => Promise<void> {
+export function superviseTree(child: ChildProcess): () => Promise<void> {
+  const { pid } = child;
   if (pid === undefined) return async () => {};
   if (!HAS_GROUPS) {
-    // Windows ends a process's children with it by itself.
+    // Windows ends our own children when we crash, but not theirs. Those see only that their input has ended.
     return () =>
       new Promise((resolve) => {
+        // The id of a child that has exited may be another process's by now.
+        if (child.exitCode !== null || child.signalCode !== null) return resolve();
         const taskkill = spawn('taskkill', ['/pid', `${pid}`, '/t', '/f'], { stdio: 'ignore', windowsHide: true });
         taskkill.on('error', noop).on('close', () => resolve());
       });

@@ -2,7 +2,7 @@ import type { Server as HttpServer, IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { within } from '../engine/timers.ts';
 import type { HttpOptions } from '../http/server/options.ts';
-import type { Server } from '../server/server.ts';
+import type { BaseServer } from '../server/base-server.ts';
 import { createNodeHandler } from './node-handler.ts';
 
 /** The options of {@link serveHttp}. */
@@ -27,6 +27,8 @@ export interface HttpServing {
 /** Longer than the idle time of the usual load balancers, so that we never close a socket that one is about to use. */
 const IDLE_SOCKET_TIMEOUT = 65_000;
 const HEAD_TIMEOUT = 30_000;
+/** `Mcp-Name` repeats a resource's URI, which may be far longer than the 16 KiB that Node allows by default. */
+const MAX_HEAD_BYTES = 1_048_576;
 const POLL_MS = 10;
 
 /**
@@ -35,14 +37,19 @@ const POLL_MS = 10;
  * @example const { url } = await serveHttp(server, { port: 3000 });
  */
 export async function serveHttp<Context>(
-  server: Server<Context>,
+  server: BaseServer<Context>,
   options: ServeHttpOptions<Context> = {},
 ): Promise<HttpServing> {
-  const { port = 3000, host = '127.0.0.1', path = '/mcp' } = options;
+  const { port = 3000, host = '127.0.0.1', path = '/mcp', ...rest } = options;
   const { createServer } = await import('node:http');
-  const handler = createNodeHandler(server, { ...options, path });
+  const handler = createNodeHandler(server, { ...rest, path });
   const httpServer = createServer(
-    { keepAliveTimeout: IDLE_SOCKET_TIMEOUT, headersTimeout: HEAD_TIMEOUT, connectionsCheckingInterval: 5000 },
+    {
+      keepAliveTimeout: IDLE_SOCKET_TIMEOUT,
+      headersTimeout: HEAD_TIMEOUT,
+      connectionsCheckingInterval: 5000,
+      maxHeaderSize: MAX_HEAD_BYTES,
+    },
     handler,
   );
   await new Promise<void>((resolve, reject) => {

@@ -1,9 +1,9 @@
 import type { Duplex, Readable, Writable } from 'node:stream';
-import { connectionError } from '../engine/link.ts';
 import { within } from '../engine/timers.ts';
 import { messageOf } from '../jsonrpc/text.ts';
-import type { AttachOptions } from '../server/link.ts';
-import type { Server } from '../server/server.ts';
+import { connectionError } from '../protocol/errors.ts';
+import type { BaseServer } from '../server/base-server.ts';
+import { type AttachOptions, linkTo } from '../server/link.ts';
 import { LineStream } from './line-stream.ts';
 
 /** A duplex stream, or its two halves. */
@@ -21,28 +21,42 @@ export interface Serving {
 /** What is known about the peer at the other end of a stream. */
 export type StreamOptions<Context> = Omit<AttachOptions<Context>, 'backlog'>;
 
+/** A peer that goes away is how a conversation normally ends, so these codes are not reported. */
+const PEER_HAS_LEFT = /^(?:EPIPE|ECONNRESET|EOF|ERR_STREAM_PREMATURE_CLOSE)$/;
+
 export function halvesOf(streams: Streams): { input: Readable; output: Writable } {
   return 'pipe' in streams ? { input: streams, output: streams } : streams;
 }
 
 function serve<Context>(
-  server: Server<Context>,
+  server: BaseServer<Context>,
   input: Readable,
   output: Writable,
   lines: LineStream,
   options: StreamOptions<Context> | undefined,
-  finish: () => void,
+  finish: (hasFailed: boolean) => void,
 ): Serving {
-  const link = server.attach(lines.send, { ...options, backlog: lines.backlog });
+  const link = linkTo(server, lines.send, { ...options, backlog: lines.backlog });
   const stopReading = lines.read(input, link, server.limits.maxMessageBytes, () => link.end());
-  // A reader that goes away is how a conversation normally ends, so it is not reported.
-  const fail = (cause: unknown) => link.abort(connectionError(`The stream failed: ${messageOf(cause)}`, cause));
+  let hasFailed = false;
+  const report = (error: Error): void => {
+    if (!hasFailed) server.report(error);
+    hasFailed = true;
+  };
+  const fail = (cause: NodeJS.ErrnoException): void => {
+    const error = connectionError(`The stream failed: ${messageOf(cause)}`, cause);
+    if (!PEER_HAS_LEFT.test(cause?.code ?? '')) report(error);
+    link.abort(error);
+  };
   input.on('error', fail).on('close', () => link.end());
   output.on('error', fail).on('close', () => link.abort());
   const closed = link.closed.then(async () => {
     stopReading();
     await within(server.limits.shutdownGrace, lines.flushed());
-    finish();
+    const unread = output.writable ? output.writableLength : 0;
+    if (unread > 0)
+      report(connectionError(`Closed with ${unread} bytes that the peer has not read (limits.shutdownGrace)`));
+    finish(hasFailed);
   });
   const close = () => link.close().then(() => closed);
   return { closed, close, [Symbol.asyncDispose]: close };
@@ -54,7 +68,7 @@ function serve<Context>(
  * @example createServer((socket) => serveStream(server, socket)).listen('/run/notes.sock');
  */
 export function serveStream<Context>(
-  server: Server<Context>,
+  server: BaseServer<Context>,
   streams: Streams,
   options?: StreamOptions<Context>,
 ): Serving {
@@ -71,11 +85,17 @@ export function serveStream<Context>(
  * Serves the process that started this one. It resolves at once; after the input ends, nothing of it holds the process.
  * From now on, whatever else is written to stdout, `console.log` included, goes to stderr.
  */
-export async function serveStdio<Context>(server: Server<Context>, options?: StreamOptions<Context>): Promise<Serving> {
+export async function serveStdio<Context>(
+  server: BaseServer<Context>,
+  options?: StreamOptions<Context>,
+): Promise<Serving> {
   const { stdin, stdout } = process;
   const lines = new LineStream(stdout, stdout.write);
   stdout.write = (...args: unknown[]) => Reflect.apply(process.stderr.write, process.stderr, args);
   // Bun and Deno write these past `process.stdout`.
   for (const method of ['log', 'info', 'debug'] as const) console[method] = (...args) => console.error(...args);
-  return serve(server, stdin, stdout, lines, options, () => stdin.destroy());
+  return serve(server, stdin, stdout, lines, options, (hasFailed) => {
+    if (hasFailed) process.exitCode ||= 1;
+    stdin.destroy();
+  });
 }

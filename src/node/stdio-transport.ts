@@ -6,6 +6,7 @@ import { noop } from '../engine/maybe.ts';
 import { within } from '../engine/timers.ts';
 import { messageOf, printable, quote } from '../jsonrpc/text.ts';
 import { McpError } from '../protocol/errors.ts';
+import { childEnvironment } from './child-environment.ts';
 import { LineStream } from './line-stream.ts';
 import { HAS_GROUPS, superviseTree } from './process-tree.ts';
 
@@ -20,9 +21,6 @@ export interface StdioTarget {
   onStderr?: ((text: string) => void) | undefined;
 }
 
-const INHERITED = HAS_GROUPS
-  ? 'HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER'
-  : 'APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATH PATHEXT PROCESSOR_ARCHITECTURE PROGRAMFILES SYSTEMDRIVE SYSTEMROOT TEMP TMP USERNAME USERPROFILE';
 const STDERR_TAIL = 2000;
 /** How long a child has to exit by itself once its input has ended. */
 const EXIT_GRACE = 2000;
@@ -40,17 +38,36 @@ export interface ServerProcess {
   endTree(): Promise<void>;
 }
 
+/** Throws where Node does so at once, as for a NUL in an argument. Other failures come as the child's `error` event. */
 export function startServer({ command, args = [], env, cwd }: StdioTarget): ServerProcess {
-  const inherited = Object.fromEntries(INHERITED.split(' ').map((name) => [name, process.env[name]]));
-  const options = { cwd, env: { ...inherited, ...env }, detached: HAS_GROUPS, windowsHide: true };
+  const options = { cwd, env: childEnvironment(env), detached: HAS_GROUPS, windowsHide: true };
   const child = spawn(command, args, options) as ChildProcessWithoutNullStreams;
   return { child, endTree: superviseTree(child) };
 }
 
+function startFailure({ command, cwd }: StdioTarget, cause: unknown): McpError {
+  const missing = cwd !== undefined && !existsSync(cwd) ? `the directory ${quote(cwd)}` : 'the command';
+  const why =
+    (cause as NodeJS.ErrnoException).code === 'ENOENT' ? `${missing} was not found` : printable(messageOf(cause));
+  return new McpError('connection', 'not-sent', `Could not start ${quote(command)}: ${why}`, { cause });
+}
+
 function openChild(target: StdioTarget, receiver: Receiver): Channel {
-  const { command, cwd, onStderr } = target;
+  const { command, onStderr } = target;
   const { limits } = receiver.env;
-  const { child, endTree } = startServer(target);
+  let started: ServerProcess;
+  try {
+    started = startServer(target);
+  } catch (cause) {
+    throw startFailure(target, cause);
+  }
+  const { child, endTree } = started;
+  child.on('error', (cause) => receiver.abort(startFailure(target, cause)));
+  // A child that could not be started may have no pipes, as when this process has run out of file descriptors.
+  if (child.pid === undefined) {
+    for (const stream of child.stdio ?? []) stream?.on('error', noop).destroy();
+    return { send: noop, close: noop };
+  }
   const lines = new LineStream(child.stdin);
   const closed = new Promise((resolve) => child.once('close', resolve));
   const exited = new Promise((resolve) => child.once('exit', resolve).once('error', resolve));
@@ -72,11 +89,7 @@ function openChild(target: StdioTarget, receiver: Receiver): Channel {
     const message = `The server ${quote(command)} ${how}${tail('stderr', stderr)}${tail('stdout', receiver.noise)}`;
     receiver.abort(new McpError('connection', 'unknown', message, { exitCode: exitCode ?? undefined, stderr }));
   };
-  child.on('exit', reportEnd).on('error', (cause: NodeJS.ErrnoException) => {
-    const missing = cwd !== undefined && !existsSync(cwd) ? `the directory ${quote(cwd)}` : 'the command';
-    const why = cause.code === 'ENOENT' ? `${missing} was not found` : messageOf(cause);
-    receiver.abort(new McpError('connection', 'not-sent', `Could not start ${quote(command)}: ${why}`, { cause }));
-  });
+  child.on('exit', reportEnd);
   child.stdin.on('error', reportEnd);
   child.stdout.on('error', reportEnd);
   child.stderr.on('error', noop).setEncoding('utf8');

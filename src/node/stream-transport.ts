@@ -1,7 +1,7 @@
 import type { Transport } from '../client/transport.ts';
-import { connectionError } from '../engine/link.ts';
 import { within } from '../engine/timers.ts';
 import { messageOf } from '../jsonrpc/text.ts';
+import { connectionError } from '../protocol/errors.ts';
 import { LineStream } from './line-stream.ts';
 import { halvesOf, type Streams } from './serve-stream.ts';
 

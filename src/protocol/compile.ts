@@ -1,12 +1,24 @@
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
+import { asOnTheWire } from '../jsonrpc/plain-json.ts';
 import { messageOf, printable } from '../jsonrpc/text.ts';
-import type { JsonSchema, Schema, SchemaIssue, SchemaValidator, StandardSchema, Verdict } from './schema.ts';
+import type {
+  JsonSchema,
+  Schema,
+  SchemaCheck,
+  SchemaIssue,
+  SchemaValidator,
+  StandardSchema,
+  Verdict,
+} from './schema.ts';
 
 /** Either kind of schema, ready to be listed and to check values. */
 export interface CompiledSchema {
   /** Throws for a Standard Schema that cannot describe itself. */
   json(): JsonSchema;
-  validate(value: unknown): Verdict<unknown> | Promise<Verdict<unknown>>;
+  /** Checks a value from a peer. `source` is the message that it came in. */
+  validate(value: unknown, source?: string): Verdict<unknown> | Promise<Verdict<unknown>>;
+  /** Checks a value of ours as the peer will read it, where a `Date` is a string and `undefined` is nothing. */
+  validateOutgoing(value: unknown): Verdict<unknown> | Promise<Verdict<unknown>>;
 }
 
 /** The `validator` option: `false` says in so many words that JSON Schemas go unchecked. */
@@ -32,7 +44,8 @@ export function compileSchema(
       if (!standard.jsonSchema) throw new Error(`${standard.vendor} gives no JSON Schema; wrap it in withJsonSchema()`);
       return standard.jsonSchema[side]({ target: 'draft-2020-12' });
     };
-    return { json: () => blame(describe), validate: (value) => standard.validate(value) };
+    const json = () => blame(describe);
+    return standardSchema(standard, json, validator);
   }
   const json = schema as JsonSchema;
   const check = blame(() => {
@@ -44,13 +57,55 @@ export function compileSchema(
     if (!validator) {
       throw new Error("nothing would check it. Import from 'mcp-keel', pass `validator`, or use a Standard Schema");
     }
-    return validator.compile(json, { parsed: side === 'input' });
+    return validator.compile(json, { parsed: true });
   });
+  const judge = (value: unknown, asRead: unknown): Verdict<unknown> => {
+    const issues = check?.(asRead);
+    return issues ? { issues } : { value };
+  };
   return {
     json: () => json,
-    validate(value) {
-      const issues = check?.(value);
-      return issues ? { issues } : { value };
+    validate: (value) => judge(value, value),
+    validateOutgoing: (value) => judge(value, check && asOnTheWire(value)),
+  };
+}
+
+/** In a longer message, a library could make more issues than the heap holds: one for each of millions of items. */
+const LONG_MESSAGE = 1_048_576;
+const MANY_VALUES = 100_000;
+
+/** The library judges. The JSON Schema that peers are shown is checked too where the library alone would not do. */
+function standardSchema(
+  standard: StandardSchema['~standard'],
+  json: () => JsonSchema,
+  validator: ValidatorOption,
+): CompiledSchema {
+  let listed: SchemaCheck | null | undefined;
+  const checkListed = (value: unknown): readonly SchemaIssue[] | undefined => {
+    try {
+      if (listed === undefined) listed = validator ? validator.compile(json(), { parsed: true }) : null;
+    } catch {
+      // The library writes a JSON Schema that we cannot read, such as one with a foreign pattern. Its own verdict stands.
+      listed = null;
+    }
+    return listed?.(value);
+  };
+  const checkAsRead = (verdict: Verdict<unknown>): Verdict<unknown> => {
+    if (verdict.issues) return verdict;
+    const asRead = asOnTheWire(verdict.value);
+    const issues = asRead === verdict.value ? undefined : checkListed(asRead);
+    return issues ? { issues } : verdict;
+  };
+  return {
+    json,
+    validate(value, source = '') {
+      const isVast = source.length > LONG_MESSAGE && source.split(',', MANY_VALUES).length === MANY_VALUES;
+      const issues = isVast ? checkListed(value) : undefined;
+      return issues ? { issues } : standard.validate(value);
+    },
+    validateOutgoing(value) {
+      const verdict = standard.validate(value);
+      return 'then' in verdict ? verdict.then(checkAsRead) : checkAsRead(verdict);
     },
   };
 }

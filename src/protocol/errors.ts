@@ -2,10 +2,13 @@ import {
   INTERNAL_ERROR,
   INVALID_PARAMS,
   INVALID_REQUEST,
+  invalidParams,
   METHOD_NOT_FOUND,
   overLimit,
   PARSE_ERROR,
+  RpcError,
 } from '../jsonrpc/errors.ts';
+import { quote } from '../jsonrpc/text.ts';
 
 export { overLimit };
 
@@ -92,4 +95,31 @@ export function withOutcome(error: McpError, outcome: Outcome, method?: string):
 
 export function limitError(what: string, option: string, limit: number, outcome: Outcome, method?: string): McpError {
   return new McpError('limit', outcome, overLimit(what, option, limit), { option, limit, method });
+}
+
+/** The error for a channel that has failed, or has ended under a request. */
+export function connectionError(message: string, cause?: unknown): McpError {
+  return new McpError('connection', 'unknown', message, cause === undefined ? undefined : { cause });
+}
+
+export function tooManyWatched(limit: number): Error {
+  const option = 'maxWatchedResources';
+  return invalidParams(overLimit('The number of watched resources', option, limit), { option });
+}
+
+export function resourceNotFound(uri: string): RpcError {
+  return new RpcError(RESOURCE_NOT_FOUND, `Resource not found: ${quote(uri)}`, { uri });
+}
+
+/** A URI from a peer's params. Throws if it is none. */
+export function checkedUri(uri: unknown): string {
+  if (typeof uri !== 'string') throw invalidParams('A uri must be a string');
+  return uri;
+}
+
+/** Whether two refusals are the same but for words with digits in them, such as ids and times. */
+export function areAlike(first: McpError, second: McpError): boolean {
+  const gist = ({ status, code, message }: McpError) =>
+    `${status} ${code} ${message.slice(0, 1000).replace(/[\w-]+/g, (word) => (/\d/.test(word) ? '' : word))}`;
+  return gist(first) === gist(second);
 }

@@ -76,6 +76,7 @@ export const LOG = 'notifications/message';
 export const RESOURCE_UPDATED = 'notifications/resources/updated';
 export const CALL_TOOL = 'tools/call';
 export const READ_RESOURCE = 'resources/read';
+export const COMPLETE = 'completion/complete';
 export const ELICIT = 'elicitation/create';
 export const SAMPLE = 'sampling/createMessage';
 export const LIST_ROOTS = 'roots/list';
@@ -123,7 +124,7 @@ function buildTable(): ReadonlyMap<string, Method> {
   });
   row('resources/subscribe', 'client', { ...handshakeEra, server: subscribe });
   row('resources/unsubscribe', 'client', { ...handshakeEra, server: subscribe });
-  row('completion/complete', 'client', { server: ['completions'], gatedSince: '2025-03-26' });
+  row(COMPLETE, 'client', { server: ['completions'], gatedSince: '2025-03-26' });
   row('logging/setLevel', 'client', { ...handshakeEra, server: ['logging'] });
   row(LIST_ROOTS, 'server', { question: true, client: ['roots'] });
   row(SAMPLE, 'server', { question: true, client: ['sampling'] });

@@ -42,11 +42,11 @@ export function plainResultMembers(result: JsonObject, twin: string | undefined)
 }
 
 /** Middleware may have changed a structured result, as to redact it. The text that we made of it must follow. */
-export function withFreshTwin(call: { twin: string | undefined }, result: JsonObject): JsonObject {
-  const { twin } = call;
+export function withFreshTwin(job: { twin: string | undefined }, result: JsonObject): JsonObject {
+  const { twin } = job;
   if (twin === undefined || result?.structuredContent === undefined || !Array.isArray(result.content)) return result;
   const text = stringifyExact(result.structuredContent);
   if (text === twin) return result;
-  call.twin = text;
+  job.twin = text;
   return { ...result, content: result.content.map((block) => (block?.text === twin ? { ...block, text } : block)) };
 }

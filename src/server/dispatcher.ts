@@ -1,165 +1,152 @@
-import type { Incoming } from '../engine/call.ts';
-import { Dispatcher, type Handler, type Middleware } from '../engine/dispatcher.ts';
-import type { Environment } from '../engine/environment.ts';
-import { isThenable, type MaybePromise, noop } from '../engine/maybe.ts';
+import { jobOf } from '../engine/call.ts';
+import { Dispatcher } from '../engine/dispatcher.ts';
+import { Environment } from '../engine/environment.ts';
+import type { Incoming } from '../engine/job.ts';
+import { andThen, isThenable, type MaybePromise } from '../engine/maybe.ts';
+import type { Handler, Middleware } from '../engine/middleware.ts';
 import type { Reply } from '../engine/reply.ts';
-import { membersOf, prependMembers } from '../jsonrpc/codec.ts';
-import { stringifyExact } from '../jsonrpc/exact-number.ts';
-import { merge } from '../jsonrpc/merge.ts';
-import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
-import type { McpError } from '../protocol/errors.ts';
+import type { JsonObject } from '../jsonrpc/messages.ts';
 import { mergeCapabilities } from '../protocol/gate.ts';
-import { META_SERVER_INFO, metaOf } from '../protocol/meta.ts';
-import { CALL_TOOL } from '../protocol/methods.ts';
-import type { Revision, RevisionId } from '../protocol/revisions.ts';
-import { without } from '../protocol/shape.ts';
+import { CALL_TOOL, LISTS } from '../protocol/methods.ts';
+import type { Revision } from '../protocol/revisions.ts';
 import { failedResult, resultOfToolError } from '../protocol/tool-error.ts';
 import type { Implementation, InputRequired, ServerCapabilities } from '../protocol/types/index.ts';
-import { ServerCall } from './call.ts';
-import { plainResultMembers, withFreshTwin } from './content.ts';
-import { askAndRunAgain, needAsResult, unseal } from './input.ts';
-import { carriedBy } from './round.ts';
-import { Sealer } from './sealer.ts';
-import type { Settings } from './settings.ts';
-import type { SharedState } from './shared.ts';
-import { subscriptionIdMember } from './subscriber.ts';
+import { type CallServices, ServerCall, type Settings } from './call.ts';
+import { withFreshTwin } from './content.ts';
+import type { Hooks } from './hooks.ts';
+import { type Asking, ServerJob } from './job.ts';
+import type { ServerOptions } from './options.ts';
+import { ResultWriter } from './result-writer.ts';
 import type { Offer, ServerTerms } from './terms.ts';
-import { Topics } from './topics.ts';
 
-const UNCACHED = { ttlMs: 0, cacheScope: 'private' };
+type Job = ServerJob<ServerCall>;
 
-/** The server's side of dispatch: what it offers, and how its results are fitted to each revision. */
-export class ServerDispatcher extends Dispatcher<ServerCall> implements Offer {
+/** The server's side of dispatch: what it offers, and the methods through which features add to that. */
+export class ServerDispatcher extends Dispatcher<ServerCall, Job> implements Offer, CallServices {
   readonly info: Implementation;
+  readonly options: ServerOptions;
   readonly withHandshake: readonly Revision[];
   readonly withoutHandshake: readonly Revision[];
+  readonly results: ResultWriter;
   /** Replaced, never changed, so that terms keep what was declared to their peer. */
-  capabilities: ServerCapabilities = {};
-  readonly sealer: Sealer;
-  readonly topics: Topics;
-  shared: SharedState = {};
-  /** For each method that addresses a tool, prompt or resource, finds the settings of that. */
-  readonly subjects = new Map<string, (call: ServerCall) => Settings | undefined>();
-  /** Results that never change, with their text in each revision. */
-  readonly constants = new WeakMap<object, Partial<Record<RevisionId, string>>>();
-  /** What every result starts with in a revision without a handshake. */
-  readonly #head: string;
-  readonly #meta: JsonObject;
-  readonly #cacheableHead: string;
-  readonly #opening: string;
+  #capabilities: ServerCapabilities = {};
+  #hooks: Hooks = {};
+  /** The handlers of features. One that has nothing to serve yet gives way to the catch-all. */
+  readonly #builtIn = new Map<string, Handler<ServerCall>>();
+  readonly #settingsFinders = new Map<string, (call: ServerCall) => Settings | undefined>();
 
-  constructor(env: Environment, info: Implementation) {
-    super(env, 'client');
+  constructor(info: Implementation, options: ServerOptions) {
+    super(new Environment(options), 'client');
+    const { revisions } = this.env;
     this.info = info;
-    this.withHandshake = env.revisions.filter((revision) => revision.handshake);
-    this.withoutHandshake = env.revisions.filter((revision) => !revision.handshake);
-    this.sealer = new Sealer(env);
-    this.topics = new Topics(env);
-    this.#meta = { [META_SERVER_INFO]: info };
-    this.#head = membersOf({ resultType: 'complete', _meta: this.#meta });
-    this.#opening = `{${this.#head},`;
-    this.#cacheableHead = `${this.#head},${membersOf(UNCACHED)}`;
+    this.options = options;
+    this.withHandshake = revisions.filter((revision) => revision.handshake);
+    this.withoutHandshake = revisions.filter((revision) => !revision.handshake);
+    this.results = new ResultWriter(info);
   }
 
-  createCall(message: Incoming, terms: ServerTerms, reply: Reply, source: string): ServerCall {
-    return new ServerCall(this, message, terms, reply, source);
+  get capabilities(): ServerCapabilities {
+    return this.#capabilities;
   }
 
-  /** Adds capabilities. What was declared before stands. */
+  get hooks(): Readonly<Hooks> {
+    return this.#hooks;
+  }
+
+  addHooks(hooks: Hooks): void {
+    this.#hooks = { ...this.#hooks, ...hooks };
+    this.declare({});
+  }
+
+  /** Adds capabilities. What was declared before stands. A server that can announce changes says so for each list. */
   declare(added: ServerCapabilities): void {
-    this.capabilities = mergeCapabilities(this.capabilities, added);
+    let all = mergeCapabilities(this.#capabilities, added);
+    for (const list of this.#hooks.changes ? LISTS : []) {
+      const announced = list === 'resources' ? { listChanged: true, subscribe: true } : { listChanged: true };
+      if (all[list]) all = mergeCapabilities(all, { [list]: announced });
+    }
+    this.#capabilities = all;
   }
 
-  /** Makes built-in handlers come before the catch-all, now that they have something to serve. */
+  /** Sets a feature's handler, which gives way to the user's own, and until {@link promote} to the catch-all too. */
+  offer(method: string, handler: Handler<ServerCall>): void {
+    this.#builtIn.set(method, handler);
+  }
+
+  offers(method: string): boolean {
+    return this.#builtIn.has(method);
+  }
+
+  /** Makes a feature's handlers come before the catch-all, now that they have something to serve. */
   promote(...methods: string[]): void {
     for (const method of methods) {
-      if (!this.handlers.has(method)) this.handlers.set(method, this.defaults.get(method) as Handler<ServerCall>);
+      const handler = this.#builtIn.get(method);
+      if (handler && !this.handlerOf(method)) this.handle(method, handler);
     }
+  }
+
+  /** Whether a feature's own handler serves a method, rather than one of the user's. */
+  isBuiltIn(method: string): boolean {
+    return this.#builtIn.has(method) && this.handlerOf(method) === this.#builtIn.get(method);
+  }
+
+  /** Says how to find the settings of the tool, prompt or resource that a method addresses. */
+  findSettingsBy(method: string, find: (call: ServerCall) => Settings | undefined): void {
+    this.#settingsFinders.set(method, find);
+  }
+
+  settingsOf(call: ServerCall): Settings | undefined {
+    return this.#settingsFinders.get(call.method)?.(call);
+  }
+
+  createJob(message: Incoming, terms: ServerTerms, reply: Reply, source: string): Job {
+    const job = new ServerJob<ServerCall>(this, message, terms, reply, source);
+    job.call = new ServerCall(job);
+    return job;
+  }
+
+  askingOf(job: ServerJob): Asking {
+    job.asking ??= this.#questions.begin(job);
+    return job.asking;
   }
 
   override use(middleware: Middleware<ServerCall>): void {
     super.use((call, next) => {
+      const job = jobOf<Job>(call);
       const result = middleware(call, next);
-      return isThenable(result) ? result.then((later) => withFreshTwin(call, later)) : withFreshTwin(call, result);
+      return isThenable(result) ? result.then((later) => withFreshTwin(job, later)) : withFreshTwin(job, result);
     });
   }
 
-  override run(call: ServerCall): MaybePromise<unknown> {
-    if (call.params.requestState == null || call.row?.asksInput !== true) return super.run(call);
-    const opening = unseal(call);
-    // State that reaches the catch-all and is not ours is some other server's, and passes through.
-    const opened = this.handlers.has(call.method) ? opening : opening.catch(noop);
-    return opened.then(() => (call.phase === 'over' ? undefined : super.run(call)));
+  protected override start(job: Job): MaybePromise<unknown> {
+    if (job.params.requestState == null) return this.run(job);
+    return andThen(this.#hooks.questions?.open(job), () => (job.isOver ? undefined : this.run(job)));
   }
 
-  /** Runs a call again that has been given its answers. */
-  runRound(call: ServerCall): MaybePromise<unknown> {
-    return super.run(call);
+  protected override conclude(job: Job, result: unknown): MaybePromise<unknown> {
+    const need = result as InputRequired | undefined;
+    if (need?.resultType === 'input_required') return this.#questions.settle(job, need);
+    job.asking?.requireAllAsked();
+    return result;
   }
 
-  protected override recover(call: ServerCall, exception: unknown, aborted: boolean): JsonObject | undefined {
-    if (call.method !== CALL_TOOL) return undefined;
-    if (!aborted) return resultOfToolError(exception);
-    const { kind, message } = exception as McpError;
-    return kind === 'timeout' ? failedResult(message, kind) : undefined;
+  protected override recover(job: Job, exception: unknown): JsonObject | undefined {
+    if (job.method !== CALL_TOOL) return undefined;
+    const reason = job.abortReason;
+    if (!reason) return resultOfToolError(exception);
+    return reason.kind === 'timeout' ? failedResult(reason.message, reason.kind) : undefined;
   }
 
-  protected encodeResult(call: ServerCall, value: unknown): string | PromiseLike<unknown> {
-    const result = value ?? {};
-    if (!isObject(result)) throw new TypeError(`The result of ${call.method} must be an object`);
-    const { revision } = call.terms;
-    if (result.resultType === 'input_required') {
-      // A method that we do not know may be passing through a proxy, which keeps no state of its own.
-      if (call.row ? !call.row.asksInput : carriedBy(result as InputRequired)) {
-        throw new TypeError(
-          `A handler of ${call.method} cannot ask for input: its method is not defined with asksInput`,
-        );
-      }
-      if (revision.handshake) return askAndRunAgain(call, result as InputRequired);
-      const need = needAsResult(call, result as InputRequired);
-      return isThenable(need) ? need : this.#withDefaults(need, false);
-    }
-    if (call.windDown) {
-      const meta = `${subscriptionIdMember(call.id)},${membersOf(this.#meta)}`;
-      return `{"resultType":"complete","_meta":{${meta}}}`;
-    }
-    const texts = call.row?.itemKey === undefined ? undefined : this.constants.get(result);
-    if (texts === undefined) return this.#encodeComplete(call, result);
-    texts[revision.id] ??= this.#encodeComplete(call, result);
-    return texts[revision.id] as string;
+  protected override lastResort(method: string): Handler<ServerCall> | undefined {
+    return this.#builtIn.get(method);
   }
 
-  #encodeComplete({ row, twin, terms: { revision } }: ServerCall, result: JsonObject): string {
-    const shaped = row?.shape ? row.shape(result, revision, row.items as string) : result;
-    const cacheable = row?.cacheable === true;
-    const isPlain =
-      shaped.resultType === undefined &&
-      shaped._meta === undefined &&
-      (!cacheable || (shaped.ttlMs === undefined && shaped.cacheScope === undefined));
-    if (!isPlain)
-      return revision.handshake ? withoutDefaults(shaped, cacheable) : this.#withDefaults(shaped, cacheable);
-    const members = cacheable ? undefined : plainResultMembers(shaped, twin);
-    if (members !== undefined) return `${revision.handshake ? '{' : this.#opening}${members}}`;
-    const json = stringifyExact(shaped);
-    if (shaped.toJSON !== undefined && !json?.startsWith('{')) throw new TypeError('A result must be a JSON object');
-    return revision.handshake ? json : prependMembers(cacheable ? this.#cacheableHead : this.#head, json);
+  protected encodeResult(job: Job, result: unknown): string {
+    return this.results.write(job, result);
   }
 
-  #withDefaults(result: JsonObject, cacheable: boolean): string {
-    const resultType = result.resultType ?? 'complete';
-    const full: JsonObject = merge(result, { resultType, _meta: merge(metaOf(result), this.#meta) });
-    if (cacheable && resultType === 'complete') {
-      full.ttlMs = Math.min(Math.max(Math.floor(Number(result.ttlMs)) || 0, 0), Number.MAX_SAFE_INTEGER);
-      full.cacheScope = result.cacheScope === 'public' ? 'public' : UNCACHED.cacheScope;
-    }
-    return stringifyExact(full);
+  get #questions(): NonNullable<Hooks['questions']> {
+    if (!this.#hooks.questions) throw new TypeError('Asking the client needs the feature `questions`. Install it');
+    return this.#hooks.questions;
   }
-}
-
-/** Takes out what only revisions without a handshake have. */
-function withoutDefaults(result: JsonObject, cacheable: boolean): string {
-  const meta = metaOf(result) && without(result._meta as JsonObject, META_SERVER_INFO);
-  const hints = cacheable ? { ttlMs: undefined, cacheScope: undefined } : undefined;
-  const _meta = meta && Object.keys(meta).length > 0 ? meta : undefined;
-  return stringifyExact(merge(result, { resultType: undefined, _meta, ...hints }));
 }

@@ -1,26 +1,32 @@
 import type { MaybePromise } from '../engine/maybe.ts';
+import type { Reply } from '../engine/reply.ts';
 import { invalidParams, RpcError } from '../jsonrpc/errors.ts';
-import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
+import { type Decoded, isObject, type JsonObject, type RequestMessage } from '../jsonrpc/messages.ts';
 import { quote } from '../jsonrpc/text.ts';
 import type { Caller } from '../protocol/caller.ts';
 import { UNSUPPORTED_REVISION } from '../protocol/errors.ts';
 import type { Terms } from '../protocol/gate.ts';
-import { META_CLIENT_CAPABILITIES, META_CLIENT_INFO, META_LOG_LEVEL, META_REVISION } from '../protocol/meta.ts';
-import { findRevision, type Revision } from '../protocol/revisions.ts';
+import { META_CLIENT_CAPABILITIES, META_CLIENT_INFO, META_LOG_LEVEL, META_REVISION, metaOf } from '../protocol/meta.ts';
+import { DISCOVER, INITIALIZE, LISTEN } from '../protocol/methods.ts';
+import { findRevision, hasHandshake, type Revision } from '../protocol/revisions.ts';
 import { type Implementation, LOG_LEVELS, type LogLevel, type ServerCapabilities } from '../protocol/types/index.ts';
 
-/** What a transport knows about a peer without being told by it. */
-export interface Origin {
+/** The client at the other end of a pipe or an HTTP request: what the transport knows without being told by it. */
+export interface Peer {
   readonly caller: Caller | undefined;
   readonly context: unknown;
-  /** True on a pipe that has no caller, where `scopes` settings do not apply. */
-  readonly ignoresScopes: boolean;
+  /** False on a pipe that has no caller, where `scopes` settings do not apply. */
+  readonly checksScopes: boolean;
+  /** On HTTP, reads a header of the request. */
+  readonly request?: { header(name: string): string | undefined };
 }
 
 /** Where a transport remembers what a handshake-era peer asks of it. */
 export interface Session {
   /** The least severe level that the peer wants. */
   readonly logLevel: LogLevel | undefined;
+  /** The way to the client outside any call, where the session has one. */
+  backchannel?(): Reply;
   open(terms: ServerTerms): MaybePromise<void>;
   setLogLevel(level: LogLevel): MaybePromise<void>;
   watch(uri: string, watched: boolean): MaybePromise<void>;
@@ -28,7 +34,7 @@ export interface Session {
 
 /** The terms of a request, as a server holds them. */
 export interface ServerTerms extends Terms {
-  readonly origin: Origin;
+  readonly peer: Peer;
   /** Only with a handshake. */
   readonly session: Session | undefined;
   /** Only without one: the level that this request asked for. */
@@ -44,12 +50,29 @@ export interface Offer {
   readonly withoutHandshake: readonly Revision[];
 }
 
+/**
+ * Whether a message carries its own terms, rather than belonging to a handshake. `isInSession` says that a handshake
+ * came before it, and `announced` is the revision that the transport names, as an HTTP header does.
+ */
+export function standsAlone(offer: Offer, message: Decoded, isInSession: boolean, announced?: string): boolean {
+  const { method, params } = message as Partial<RequestMessage>;
+  if (offer.withoutHandshake.length === 0) return false;
+  const meta = metaOf(params);
+  const stated = meta?.[META_REVISION];
+  if (stated != null) return !isInSession || !hasHandshake(stated as string);
+  // From here on, a message that stands alone is faulty. Calling it so gets it the error that names what it lacks.
+  if (findRevision(offer.withoutHandshake, announced)) return true;
+  if (method === INITIALIZE) return false;
+  const looksAlone = method === DISCOVER || method === LISTEN || meta?.[META_CLIENT_CAPABILITIES] != null;
+  return offer.withHandshake.length === 0 || (looksAlone && !isInSession);
+}
+
 export function makeTerms(
   offer: Offer,
   revision: Revision,
   capabilities: unknown,
   info: unknown,
-  origin: Origin,
+  peer: Peer,
   session?: Session,
   logLevel?: LogLevel,
 ): ServerTerms {
@@ -59,19 +82,19 @@ export function makeTerms(
     clientInfo: isObject(info) ? (info as Implementation) : undefined,
     serverCapabilities: offer.capabilities,
     serverInfo: offer.info,
-    origin,
+    peer,
     session,
     logLevel,
   };
 }
 
 /** The terms that `initialize` asks for, or our counter-offer. */
-export function handshakeTerms(offer: Offer, params: JsonObject = {}, origin: Origin, session: Session): ServerTerms {
+export function handshakeTerms(offer: Offer, params: JsonObject = {}, peer: Peer, session: Session): ServerTerms {
   const { protocolVersion, capabilities, clientInfo } = params;
   if (typeof protocolVersion !== 'string') throw invalidParams('initialize needs a protocolVersion');
   const revision = findRevision(offer.withHandshake, protocolVersion) ?? offer.withHandshake[0];
   if (!revision) throw unsupportedRevision(offer, protocolVersion);
-  return makeTerms(offer, revision, capabilities, clientInfo, origin, session);
+  return makeTerms(offer, revision, capabilities, clientInfo, peer, session);
 }
 
 /** Throws unless `_meta` has the keys that every request without a handshake needs. */
@@ -83,21 +106,13 @@ export function requireTermsIn(meta: JsonObject | undefined): asserts meta is Js
 }
 
 /** The terms that a request carries itself. */
-export function requestTerms(offer: Offer, meta: JsonObject | undefined, origin: Origin): ServerTerms {
+export function requestTerms(offer: Offer, meta: JsonObject | undefined, peer: Peer): ServerTerms {
   requireTermsIn(meta);
   const revision = findRevision(offer.withoutHandshake, meta[META_REVISION]);
   if (!revision) throw unsupportedRevision(offer, meta[META_REVISION] as string);
   const level = meta[META_LOG_LEVEL];
   const logLevel = level == null ? undefined : checkedLogLevel(level);
-  return makeTerms(
-    offer,
-    revision,
-    meta[META_CLIENT_CAPABILITIES],
-    meta[META_CLIENT_INFO],
-    origin,
-    undefined,
-    logLevel,
-  );
+  return makeTerms(offer, revision, meta[META_CLIENT_CAPABILITIES], meta[META_CLIENT_INFO], peer, undefined, logLevel);
 }
 
 export function checkedLogLevel(level: unknown): LogLevel {

@@ -1,10 +1,12 @@
 import { noop } from '../engine/maybe.ts';
-import { Endpoint } from '../http/server/endpoint.ts';
+import { timerDelay } from '../engine/timers.ts';
+import { headerRecord } from '../http/headers.ts';
+import { HttpEndpoint } from '../http/server/endpoint.ts';
 import type { BodySink, HttpIo } from '../http/server/io.ts';
 import type { HttpOptions } from '../http/server/options.ts';
-import type { Server } from '../server/server.ts';
+import { type BaseServer, dispatcherOf } from '../server/base-server.ts';
 import { pinned } from './pinned-io.ts';
-import { readText } from './read-text.ts';
+import { readBytes } from './read-bytes.ts';
 
 /** Serves MCP wherever a `Request` is turned into a `Response`. */
 export interface FetchHandler {
@@ -20,17 +22,17 @@ export interface FetchHandler {
  * @example export default { fetch: createFetchHandler(server) };
  */
 export function createFetchHandler<Context>(
-  server: Server<Context>,
+  server: BaseServer<Context>,
   options: HttpOptions<Context, Request> = {},
 ): FetchHandler {
   // Bun closes a connection after ten seconds of silence.
-  const endpoint = new Endpoint(server, { ...options, limits: { keepAlive: 5000, ...options.limits } });
+  const endpoint = new HttpEndpoint(server, { ...options, limits: { keepAlive: 5000, ...options.limits } });
   const isWorkerd =
     (globalThis as { navigator?: { userAgent?: string } }).navigator?.userAgent === 'Cloudflare-Workers';
   const handler = (request: Request, extra?: { parsedBody?: unknown }): Promise<Response> =>
     new Promise((resolve) => {
-      const io = new FetchIo(request, extra?.parsedBody, resolve);
-      endpoint.handle(isWorkerd ? pinned(io, server.dispatcher.env) : io);
+      const io = new FetchIo(request, extra?.parsedBody, resolve, endpoint.limits.bodyTimeout);
+      endpoint.handle(isWorkerd ? pinned(io, dispatcherOf(server).env) : io);
     });
   return Object.assign(handler, { close: () => endpoint.close() });
 }
@@ -38,11 +40,8 @@ export function createFetchHandler<Context>(
 /** A URL's host and path. A `Request` has a normalised URL, so there is nothing left to parse. */
 const URL_PARTS = /^\w+:\/\/([^/]*)([^?#]*)/;
 
-function headersOf(flat: string[]): Record<string, string> {
-  const headers: Record<string, string> = {};
-  for (let index = 0; index < flat.length; index += 2) headers[flat[index] as string] = flat[index + 1] as string;
-  return headers;
-}
+/** A longer answer leaves as a stream, since only that tells when the client has read it. */
+const LARGE_BODY = 262_144;
 
 class FetchIo implements HttpIo<Request> {
   readonly native: Request;
@@ -51,12 +50,15 @@ class FetchIo implements HttpIo<Request> {
   readonly onLoopback = false;
   readonly #parsedBody: unknown;
   readonly #resolve: (response: Response) => void;
+  readonly #patience: number;
   #stream: ReadableStreamDefaultController<Uint8Array> | undefined;
   #unsent = '';
   #isGone = false;
   #onClose = noop;
+  #onSent: (() => void) | undefined;
 
-  constructor(request: Request, parsedBody: unknown, resolve: (response: Response) => void) {
+  constructor(request: Request, parsedBody: unknown, resolve: (response: Response) => void, patience: number) {
+    this.#patience = patience;
     this.native = request;
     this.method = request.method;
     this.#parsedBody = parsedBody;
@@ -75,15 +77,21 @@ class FetchIo implements HttpIo<Request> {
     const body = this.#parsedBody;
     if (body !== undefined) sink.complete(typeof body === 'string' ? body : JSON.stringify(body));
     else {
-      readText(this.native, (bytes) => sink.grow(bytes)).then(
-        (text) => text !== undefined && sink.complete(text),
+      readBytes(this.native, (bytes) => sink.grow(bytes)).then(
+        (bytes) => bytes && sink.complete(bytes),
         () => sink.fail(),
       );
     }
   }
 
   respond(status: number, headers: string[], body: string): void {
-    this.#resolve(new Response(body || null, { status, headers: headersOf(headers) }));
+    if (body.length <= LARGE_BODY || status !== 200) {
+      this.#resolve(new Response(body || null, { status, headers: headerRecord(headers) }));
+      return;
+    }
+    const bytes = new TextEncoder().encode(body);
+    this.open([...headers, 'content-length', `${bytes.length}`]);
+    this.#stream?.enqueue(bytes);
   }
 
   open(headers: string[]): void {
@@ -92,6 +100,8 @@ class FetchIo implements HttpIo<Request> {
         start: (controller) => {
           this.#stream = controller;
         },
+        // The runtime asks for more only once it has taken all that was there.
+        pull: () => this.#onSent?.(),
         cancel: () => {
           this.#stream = undefined;
           this.#gone();
@@ -99,7 +109,7 @@ class FetchIo implements HttpIo<Request> {
       },
       { highWaterMark: 0, size: (chunk) => chunk.byteLength },
     );
-    this.#resolve(new Response(body, { headers: headersOf(headers) }));
+    this.#resolve(new Response(body, { headers: headerRecord(headers) }));
   }
 
   /** What is written in one go leaves as one chunk. */
@@ -108,14 +118,30 @@ class FetchIo implements HttpIo<Request> {
     this.#unsent += text;
   }
 
+  /** A stream with much unread stays open until {@link onSent} has seen that taken. */
   end(): void {
     this.#flush();
-    this.#stream?.close();
-    this.#stream = undefined;
+    if (this.#isGone || this.backlog() <= LARGE_BODY) this.#close();
   }
 
   backlog(): number {
     return this.#unsent.length - (this.#stream?.desiredSize ?? 0);
+  }
+
+  onSent(callback: () => void): void {
+    // A client that stops reading must not hold a large answer in memory for ever.
+    const timer = setTimeout(() => {
+      this.#stream?.error(new Error('The client did not read the response (limits.bodyTimeout)'));
+      this.#stream = undefined;
+      this.#onSent?.();
+    }, timerDelay(this.#patience));
+    timer.unref?.();
+    this.#onSent = () => {
+      this.#onSent = undefined;
+      clearTimeout(timer);
+      this.#close();
+      callback();
+    };
   }
 
   onClose(callback: () => void): void {
@@ -123,6 +149,11 @@ class FetchIo implements HttpIo<Request> {
     this.#onClose = callback;
     if (signal.aborted || this.#isGone) this.#gone();
     else signal.addEventListener('abort', () => this.#gone());
+  }
+
+  #close(): void {
+    this.#stream?.close();
+    this.#stream = undefined;
   }
 
   #flush(): void {
@@ -134,6 +165,7 @@ class FetchIo implements HttpIo<Request> {
   #gone(): void {
     this.#isGone = true;
     this.#onClose();
+    this.#onSent?.();
     this.end();
     this.#resolve(new Response(null, { status: 499 }));
   }

@@ -1,6 +1,6 @@
 import { noop } from '../engine/maybe.ts';
 import type { HttpSender, ResponseSink } from '../http/client/sender.ts';
-import { readText } from './read-text.ts';
+import { readBytes } from './read-bytes.ts';
 
 /** The codes with which Node and Bun say that no connection was ever made. */
 const NEVER_CONNECTED = /^(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ConnectionRefused)$/;
@@ -26,15 +26,19 @@ export function fetchSender(custom?: typeof fetch): HttpSender {
 async function relay(response: Response, sink: ResponseSink, signal: AbortSignal): Promise<void> {
   if (response.type === 'opaqueredirect')
     throw new Error('it redirects, and a browser does not say where. Use the final URL');
-  const isStream = !signal.aborted && sink.head(response.status, (name) => response.headers.get(name) ?? undefined);
-  if (isStream) await relayStream(response, sink, signal);
+  const isStream = !signal.aborted && sink.head(response.status, (name) => readHeader(response.headers, name));
+  if (isStream && response.body?.getReader) await relayStream(response, sink, signal);
   else {
-    const text = signal.aborted ? undefined : await readText(response, (bytes) => sink.grow(bytes));
+    const bytes = signal.aborted ? undefined : await readBytes(response, (length) => sink.grow(length));
     // A `fetch` of the user's may not heed the signal.
-    if (text === undefined) await response.body?.cancel();
-    else if (!signal.aborted) sink.text(text);
+    if (bytes === undefined) await response.body?.cancel?.();
+    else if (!signal.aborted) sink.text(new TextDecoder().decode(bytes));
   }
   if (!signal.aborted) sink.end();
+}
+
+function readHeader(headers: Headers, name: string): string | undefined {
+  return (name === 'set-cookie' ? headers.getSetCookie?.().join('\n') : headers.get(name)) ?? undefined;
 }
 
 async function relayStream(response: Response, sink: ResponseSink, signal: AbortSignal): Promise<void> {

@@ -1,8 +1,8 @@
 import type { Transport } from '../client/transport.ts';
-import { connectionError } from '../engine/link.ts';
 import type { McpError } from '../protocol/errors.ts';
-import type { AttachOptions } from '../server/link.ts';
-import type { Link, Server } from '../server/server.ts';
+import { connectionError } from '../protocol/errors.ts';
+import type { BaseServer } from '../server/base-server.ts';
+import { type AttachOptions, type Link, linkTo } from '../server/link.ts';
 
 /** One end of a `MessageChannel`, or a worker. Messages cross it as JSON text. */
 export interface Port {
@@ -37,8 +37,8 @@ function bind(port: Port, link: { receive(text: string): void; abort(reason: Mcp
  *
  * @example servePort(server, event.ports[0]);
  */
-export function servePort<Context>(server: Server<Context>, port: Port, options?: AttachOptions<Context>): Link {
-  const link = server.attach((text) => port.postMessage(text), options);
+export function servePort<Context>(server: BaseServer<Context>, port: Port, options?: AttachOptions<Context>): Link {
+  const link = linkTo(server, (text) => port.postMessage(text), options);
   link.closed.then(bind(port, link)).catch((error) => server.report(error));
   return link;
 }

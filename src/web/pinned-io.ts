@@ -36,6 +36,13 @@ export function pinned<Native>(io: HttpIo<Native>, env: Environment): HttpIo<Nat
     wake();
   }
 
+  function finish(step: () => void): void {
+    perform(() => {
+      step();
+      if (io.backlog() > 0) io.onSent(noop);
+    }, true);
+  }
+
   return {
     native: io.native,
     method: io.method,
@@ -43,14 +50,16 @@ export function pinned<Native>(io: HttpIo<Native>, env: Environment): HttpIo<Nat
     onLoopback: io.onLoopback,
     header: (name) => io.header(name),
     read: (sink) => io.read(sink),
-    respond: (status, headers, body) => perform(() => io.respond(status, headers, body), true),
+    respond: (status, headers, body) => finish(() => io.respond(status, headers, body)),
     open: (headers) => perform(() => io.open(headers)),
     write(text) {
       if (queue) queuedLength += text.length;
       perform(() => io.write(text));
     },
-    end: () => perform(() => io.end(), true),
-    backlog: () => queuedLength + io.backlog(),
+    end: () => finish(() => io.end()),
+    // Nothing of a request runs once it has ended, so what is unread then is left to the runtime.
+    backlog: () => (isOver ? 0 : queuedLength + io.backlog()),
+    onSent: noop,
     onClose(callback) {
       if (!queue) {
         queue = [];

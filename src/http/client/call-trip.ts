@@ -1,12 +1,10 @@
 import type { EventSourceMessage } from 'eventsource-parser';
 import { backOff } from '../../client/back-off.ts';
-import { connectionError } from '../../engine/link.ts';
 import { noop } from '../../engine/maybe.ts';
 import type { Outgoing } from '../../engine/outgoing.ts';
-import { McpError, withOutcome } from '../../protocol/errors.ts';
-import { INITIALIZE } from '../../protocol/methods.ts';
-import type { HttpChannel } from './channel.ts';
-import { statusFailure } from './failures.ts';
+import { areAlike, connectionError, McpError, withOutcome } from '../../protocol/errors.ts';
+import { INITIALIZE, LISTEN } from '../../protocol/methods.ts';
+import type { ChannelServices } from './channel-services.ts';
 import type { HeaderReader } from './sender.ts';
 import { isMessage, type Trip, type TripListener } from './trip.ts';
 
@@ -23,7 +21,7 @@ export function isUsableId(id: string | undefined): id is string {
 
 /** Sees one request through to its answer: the POST, and any GETs that resume its stream. */
 export class CallTrip implements TripListener {
-  readonly #channel: HttpChannel;
+  readonly #channel: ChannelServices;
   readonly #request: Outgoing;
   /** Kept only for `initialize`, which may have to be sent again the old way. */
   #text: string | undefined;
@@ -36,13 +34,17 @@ export class CallTrip implements TripListener {
   #isResuming = false;
   #cancelWait = noop;
 
-  constructor(channel: HttpChannel, request: Outgoing) {
+  constructor(channel: ChannelServices, request: Outgoing) {
     this.#channel = channel;
     this.#request = request;
     request.abandon = () => {
       this.#cancelWait();
       this.#trip?.abort();
     };
+  }
+
+  get isSubscription(): boolean {
+    return this.#request.method === LISTEN;
   }
 
   post(text: string): void {
@@ -74,15 +76,31 @@ export class CallTrip implements TripListener {
     const request = this.#request;
     if (status < 300 && body !== '') channel.receiver.receive(body, request);
     if (request.settled) return;
-    const error = statusFailure(channel.url, status, header, body);
+    const error = channel.failure(status, header, body, request);
     if (this.#isResuming) {
-      if (status === 404) channel.sessionLost();
+      if (status === 404) channel.dropSession();
       if (status >= 500) this.streamEnded(error);
       else this.failed(error);
     } else if (this.#text !== undefined) channel.initializeRefused(error, this.#text, request);
-    else if (channel.provesTermsLost(error, request)) {
-      request.fail(new McpError(error.kind, 'not-sent', error.message, { ...error, retryable: true }));
-    } else request.fail(error);
+    else if (channel.mayRefuseTerms(error)) channel.probe(request).then((refusal) => this.#judge(error, refusal));
+    else request.fail(error);
+  }
+
+  /**
+   * A server that has lost the session says 404, or 400 if it is an old one. But so can a handler that has run. Only if a
+   * ping is refused in the same way was it the terms that were refused, and the request may be sent again.
+   */
+  #judge(error: McpError, ofPing: McpError | undefined): void {
+    const isProven = ofPing !== undefined && areAlike(ofPing, error);
+    // After a 404 the specification has the client start a new session in any case.
+    if (error.status === 404) this.#channel.dropSession();
+    else if (isProven) this.#channel.receiver.expire();
+    this.#request.fail(
+      new McpError(error.kind, isProven ? 'not-sent' : 'unknown', error.message, {
+        ...error,
+        retryable: isProven || undefined,
+      }),
+    );
   }
 
   streamEnded(error: McpError = connectionError('The server ended the stream with no answer')): void {

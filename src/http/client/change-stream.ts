@@ -3,8 +3,7 @@ import { backOff, countFailure } from '../../client/back-off.ts';
 import { noop } from '../../engine/maybe.ts';
 import { McpError } from '../../protocol/errors.ts';
 import { isUsableId } from './call-trip.ts';
-import type { HttpChannel } from './channel.ts';
-import { statusFailure } from './failures.ts';
+import type { ChannelServices } from './channel-services.ts';
 import type { HeaderReader } from './sender.ts';
 import { isMessage, type TripListener } from './trip.ts';
 
@@ -13,9 +12,11 @@ const HEAD_WAIT = 500;
 
 /** The optional GET stream of a handshake-era session. It reconnects with back-off, and no call depends on it. */
 export class ChangeStream implements TripListener {
-  /** Resolves once it is open or may yet open; rejects if the server has none. */
-  readonly ready: Promise<void>;
-  readonly #channel: HttpChannel;
+  readonly isSubscription = true;
+  readonly #channel: ChannelServices;
+  readonly #ready: Promise<void>;
+  /** Why the server has no such stream, once that is known. */
+  #absence: McpError | undefined;
   #resolve = noop;
   #reject: (error: McpError) => void = noop;
   #lastEventId = '';
@@ -26,17 +27,22 @@ export class ChangeStream implements TripListener {
   /** Whether `ready` resolved before there was a stream. */
   #isLate = false;
 
-  constructor(channel: HttpChannel) {
+  constructor(channel: ChannelServices) {
     this.#channel = channel;
     const cancelWait = channel.wait(HEAD_WAIT, () => {
       this.#isLate = true;
       this.#resolve();
     });
-    this.ready = new Promise<void>((resolve, reject) => {
+    this.#ready = new Promise<void>((resolve, reject) => {
       this.#resolve = resolve;
       this.#reject = reject;
     }).finally(cancelWait);
     channel.receiver.closed.then(() => this.#resolve());
+  }
+
+  /** Resolves once it is open or may yet open; rejects if the server has none. */
+  get ready(): Promise<void> {
+    return this.#absence ? Promise.reject(this.#absence) : this.#ready;
   }
 
   open(): void {
@@ -63,26 +69,39 @@ export class ChangeStream implements TripListener {
   }
 
   responded(status: number, header: HeaderReader, body: string): void {
-    // Many servers answer 404 to any GET, so it surely means a lost session only where a stream has been open.
-    // After a failed attempt it must be taken for one too: `ready` has resolved, so nobody could be told otherwise.
-    if (status === 404 && (this.#wasOpen || this.#failures > 0) && this.#channel.sessionLost()) return;
-    if (this.#wasOpen || status >= 500 || status === 409 || status === 429) {
-      if (status < 500) this.#lastEventId = '';
-      this.streamEnded();
-      return;
+    const refusal = this.#channel.failure(status, header, body);
+    if (status >= 500 || status === 409 || status === 429) this.#tryAgain(status);
+    else
+      this.#mayLackSession(refusal).then((isSuspect) =>
+        this.#refused(refusal, isSuspect && this.#channel.renewForStream()),
+      );
+  }
+
+  /** Many servers answer 404 or 400 to any GET, so a ping tells whether it is the session that they lack. */
+  async #mayLackSession(refusal: McpError): Promise<boolean> {
+    if (!this.#channel.mayRefuseTerms(refusal)) return false;
+    // A server can also know the session, but have lost what it subscribed to. It then says so as JSON-RPC.
+    return refusal.kind === 'protocol' || (await this.#channel.probe())?.status === refusal.status;
+  }
+
+  #refused(cause: McpError, isSessionGone: boolean): void {
+    const { status } = cause;
+    if (isSessionGone) this.#reject(new McpError('connection', 'not-sent', cause.message, { status, retryable: true }));
+    else if (this.#wasOpen) this.#tryAgain(status as number);
+    else {
+      const message = `Notifications are not negotiated: the server offers no GET stream (HTTP ${status})`;
+      const error =
+        cause.kind === 'auth' ? cause : new McpError('not-negotiated', 'not-sent', message, { status, cause });
+      this.#reject(error);
+      // Subscriptions that did not wait for this answer must hear of it too.
+      this.#absence = error;
+      this.#channel.receiver.deaf(error);
     }
-    const cause = statusFailure(this.#channel.url, status, header, body);
-    // The same holds after a slow attempt, if the 404 comes from an MCP server rather than from a router.
-    if (status === 404 && this.#isLate && cause.kind === 'protocol' && this.#channel.sessionLost()) return;
-    // A 400 is what a server of another revision says, if it has taken this one's place.
-    if ((status === 404 || status === 400) && cause.kind === 'protocol' && this.#channel.streamNotFound()) {
-      this.#reject(new McpError('connection', 'not-sent', cause.message, { status, retryable: true }));
-      return;
-    }
-    const message = `Notifications are not negotiated: the server offers no GET stream (HTTP ${status})`;
-    this.#reject(
-      cause.kind === 'auth' ? cause : new McpError('not-negotiated', 'not-sent', message, { status, cause }),
-    );
+  }
+
+  #tryAgain(status: number): void {
+    if (status < 500) this.#lastEventId = '';
+    this.streamEnded();
   }
 
   streamEnded(): void {

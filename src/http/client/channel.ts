@@ -5,37 +5,55 @@ import { InFlight } from '../../engine/in-flight.ts';
 import { noop } from '../../engine/maybe.ts';
 import type { Outgoing } from '../../engine/outgoing.ts';
 import { decode } from '../../jsonrpc/codec.ts';
-import { INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND } from '../../jsonrpc/errors.ts';
+import { INVALID_REQUEST, METHOD_NOT_FOUND } from '../../jsonrpc/errors.ts';
 import { merge } from '../../jsonrpc/merge.ts';
 import type { RequestId } from '../../jsonrpc/messages.ts';
 import { HEADER_MISMATCH, McpError, MISSING_CAPABILITY, UNSUPPORTED_REVISION } from '../../protocol/errors.ts';
-import { CANCELLED, INITIALIZED } from '../../protocol/methods.ts';
+import { CANCELLED, DISCOVER, INITIALIZED } from '../../protocol/methods.ts';
 import type { Revision } from '../../protocol/revisions.ts';
 import { JSON_TYPE, METHOD_HEADER, REVISION_HEADER, SESSION_HEADER, STREAM_TYPE } from '../headers.ts';
 import { CallTrip } from './call-trip.ts';
 import { ChangeStream } from './change-stream.ts';
-import { statusFailure } from './failures.ts';
+import type { ChannelServices } from './channel-services.ts';
+import { placeOf, statusFailure } from './failures.ts';
 import { OldSse } from './old-sse.ts';
 import type { HeaderReader } from './sender.ts';
 import { checkedHeaders } from './target.ts';
-import type { HttpTransport } from './transport.ts';
 import { type Route, Trip, type TripListener } from './trip.ts';
+import { naming, userAgent } from './user-agent.ts';
 
 /** How long closing waits for last notifications, and again for the DELETE. */
 const FAREWELL_MS = 1000;
 /** Only a server without a handshake answers with these. */
 const NEWER_CODES: readonly unknown[] = [HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_REVISION];
 
-/** With 400, these come from before any handler. */
-const REFUSALS_OF_TERMS: readonly unknown[] = [undefined, INVALID_REQUEST, METHOD_NOT_FOUND, UNSUPPORTED_REVISION];
-/** Servers refuse terms with -32000 and -32602 too. But so do handlers that have run, and only the text tells which. */
-const ABOUT_TERMS = /session|initiali[sz]|_meta|protocol.?version/i;
+/** Without a handshake, a 400 with one of these may come from a server of another revision that has taken this one's place. */
+const REFUSALS_OF_TERMS: readonly unknown[] = [
+  undefined,
+  INVALID_REQUEST,
+  METHOD_NOT_FOUND,
+  UNSUPPORTED_REVISION,
+  -32000,
+];
+
+/** What outlives a channel: the transport that opened it. */
+export interface ChannelOwner extends Pick<Route, 'sender' | 'auth' | 'serverUrl' | 'cookies'> {
+  readonly url: URL;
+  readonly headers: Record<string, string>;
+  revision: Revision | undefined;
+  hasRenewedInVain: boolean;
+  withMirrored(
+    headers: Record<string, string>,
+    request: Outgoing,
+    methods: Receiver['methods'],
+  ): Record<string, string>;
+}
 
 /** One connection over HTTP. With a handshake that is a session; without, it only stands for what discovery found. */
-export class HttpChannel implements Channel {
+export class HttpChannel implements Channel, ChannelServices {
   readonly receiver: Receiver;
   url: URL;
-  readonly #transport: HttpTransport;
+  readonly #transport: ChannelOwner;
   readonly #route: Route;
   readonly #closing = new AbortController();
   readonly #waits = new Set<() => void>();
@@ -49,15 +67,27 @@ export class HttpChannel implements Channel {
   #barrier: Promise<void> | undefined;
   #changes: ChangeStream | undefined;
   #isOldSse = false;
+  #hasTriedOldSse = false;
   #isLost = false;
 
-  constructor(transport: HttpTransport, receiver: Receiver) {
-    const { sender, auth, serverUrl, url, headers } = transport;
+  constructor(transport: ChannelOwner, receiver: Receiver) {
+    const { sender, auth, serverUrl, url, headers, cookies } = transport;
+    const agent = userAgent(receiver.clientInfo);
+    const fetch = naming(agent, sender.fetch);
     this.receiver = receiver;
     this.url = url;
     this.#transport = transport;
-    this.#route = { env: receiver.env, sender, auth, serverUrl, signal: this.#closing.signal, trips: new InFlight() };
-    this.#headers = headers;
+    this.#route = {
+      env: receiver.env,
+      sender,
+      auth,
+      serverUrl,
+      fetch,
+      cookies,
+      signal: this.#closing.signal,
+      trips: new InFlight(),
+    };
+    this.#headers = { ...agent, ...sender.headers, ...headers };
     this.#addHeaders({});
   }
 
@@ -117,7 +147,6 @@ export class HttpChannel implements Channel {
     return this.#trip('GET', headers, undefined, listener, request);
   }
 
-  /** Runs a callback later, unless the connection closes first. Returns a function that calls it off. */
   wait(ms: number, then: () => void): () => void {
     const stop = this.receiver.env.deadlines.after(ms, () => this.#waits.delete(cancel) && then());
     const cancel = (): void => {
@@ -133,41 +162,47 @@ export class HttpChannel implements Channel {
     if (id) this.#addHeaders({ [SESSION_HEADER]: id });
   }
 
-  /** Takes the news of a 404. Returns false if there is no session that could be lost. */
-  sessionLost(): boolean {
+  failure(status: number, header: HeaderReader, body: string, request?: Outgoing): McpError {
+    return statusFailure(placeOf(this.url, this.#route.sender), status, header, body, request?.id);
+  }
+
+  dropSession(): boolean {
     if (!(SESSION_HEADER in this.#headers)) return false;
     this.#isLost = true;
     this.receiver.expire();
     return true;
   }
 
-  /** Like {@link sessionLost}, for a 404 to a session's first GET. Some servers say that to any GET, so it is tried once. */
-  streamNotFound(): boolean {
-    if (this.#transport.lacksStreams) return false;
-    this.#transport.lacksStreams = true;
-    return this.sessionLost();
+  renewForStream(): boolean {
+    if (this.#isLost) return true;
+    if (this.#transport.hasRenewedInVain) return false;
+    this.#transport.hasRenewedInVain = true;
+    return this.dropSession();
   }
 
   streamFound(): void {
-    this.#transport.lacksStreams = false;
+    this.#transport.hasRenewedInVain = false;
   }
 
-  /** Whether a refusal shows that the terms no longer hold. Then the request did not run, and new terms are needed. */
-  provesTermsLost({ status, code, message }: McpError, { revision }: Outgoing): boolean {
-    if (status === 404 && revision.handshake) return this.sessionLost();
-    if (status !== 400 || !this.#revision) return false;
-    // Many servers say 400 for a lost session, and so does a server of another revision that has taken this one's place.
-    const isAmbiguous = code === -32000 || (revision.handshake && code === INVALID_PARAMS);
-    const isLost = isAmbiguous ? ABOUT_TERMS.test(message) : REFUSALS_OF_TERMS.includes(code);
-    if (isLost) this.receiver.expire();
-    return isLost;
+  mayRefuseTerms({ status, code }: McpError): boolean {
+    if (status === 404) return SESSION_HEADER in this.#headers;
+    return (
+      status === 400 && this.#revision !== undefined && (this.#revision.handshake || REFUSALS_OF_TERMS.includes(code))
+    );
+  }
+
+  probe(request?: Outgoing): Promise<McpError | undefined> {
+    const own = checkedHeaders((request?.options as CallOptions | undefined)?.headers);
+    const headers = { ...this.#postHeaders, ...own, ...(!this.#revision?.handshake && { [METHOD_HEADER]: DISCOVER }) };
+    return this.#oneWay((listener) => this.#trip('POST', headers, this.receiver.pingText(), listener));
   }
 
   initializeRefused(error: McpError, text: string, request: Outgoing): void {
-    if (![400, 404, 405].includes(error.status as number) || NEWER_CODES.includes(error.code)) {
+    if (this.#hasTriedOldSse || ![400, 404, 405].includes(error.status as number) || NEWER_CODES.includes(error.code)) {
       request.fail(error);
       return;
     }
+    this.#hasTriedOldSse = true;
     new OldSse(this, error, (endpoint) => {
       this.#isOldSse = true;
       this.url = endpoint;
@@ -203,7 +238,7 @@ export class HttpChannel implements Channel {
   #deliver(text: string, request: Outgoing | undefined): void {
     const { method, id } = request ?? (decode(text) as { method?: string; id?: RequestId });
     // Looked up now, while the question is still on the books.
-    const waiting = method === undefined ? this.receiver.originOf(id) : undefined;
+    const waiting = method === undefined ? this.receiver.carrierOf(id) : undefined;
     const mirrors = method !== undefined && this.#revision?.handshake === false;
     const headers = mirrors ? { ...this.#postHeaders, [METHOD_HEADER]: method } : this.#postHeaders;
     const post = (listener: TripListener) =>
@@ -218,7 +253,7 @@ export class HttpChannel implements Channel {
         if (request) request.fail(error);
         // What went wrong with these two will show in the next call, or no longer matters.
         else if (method !== CANCELLED && method !== INITIALIZED) {
-          if (error.status === 404) this.sessionLost();
+          if (error.status === 404) this.dropSession();
           if (!waiting) this.receiver.env.report(error, { method });
           const message = `The answer to a question could not be delivered: ${error.message}`;
           waiting?.cancel(new McpError('connection', 'unknown', message, { status: error.status, cause: error }));
@@ -244,8 +279,7 @@ export class HttpChannel implements Channel {
       const trip = start({
         opened: (_, isStream) => isStream && stop(),
         event: noop,
-        responded: (status, header, body) =>
-          resolve(status < 300 ? undefined : statusFailure(this.url, status, header, body)),
+        responded: (status, header, body) => resolve(status < 300 ? undefined : this.failure(status, header, body)),
         streamEnded: resolve,
         failed: resolve,
       });

@@ -1,15 +1,22 @@
 // Turns what went wrong over HTTP into the errors that callers branch on.
+import { saysNothingRan } from '../../engine/busy.ts';
 import { peerError } from '../../engine/outgoing.ts';
 import { decode } from '../../jsonrpc/codec.ts';
+import type { RequestId } from '../../jsonrpc/messages.ts';
 import { messageOf, quote } from '../../jsonrpc/text.ts';
 import { isMcpError, McpError, withOutcome } from '../../protocol/errors.ts';
-import type { HeaderReader } from './sender.ts';
-import { shown } from './target.ts';
+import type { HeaderReader, HttpSender } from './sender.ts';
+import { shownUrl } from './target.ts';
 
-export function networkFailure(url: URL, cause: unknown, maybeSent: boolean): McpError {
+/** Names a URL in an error, with the proxy on the way to it, since that may be what failed. */
+export function placeOf(url: URL, { proxy }: HttpSender): string {
+  return proxy ? `${shownUrl(url)} (through the proxy ${proxy})` : shownUrl(url);
+}
+
+export function networkFailure(place: string, cause: unknown, maybeSent: boolean): McpError {
   // `fetch` hides the reason one level down.
   const reason = messageOf((cause as Error | undefined)?.cause ?? cause);
-  const what = maybeSent ? `The connection to ${shown(url)} failed` : `Could not reach ${shown(url)}`;
+  const what = maybeSent ? `The connection to ${place} failed` : `Could not reach ${place}`;
   return new McpError('connection', maybeSent ? 'unknown' : 'not-sent', `${what}: ${reason}`, { cause });
 }
 
@@ -22,13 +29,26 @@ export function authorizerFailure(cause: unknown): McpError {
   });
 }
 
+/** Whether a body is a JSON-RPC error for this very request. The server has then read it, and a handler may have run. */
+export function isErrorFor(id: RequestId | undefined, body: string): boolean {
+  const decoded = id === undefined ? undefined : decode(body);
+  const isError = decoded !== undefined && !Array.isArray(decoded) && decoded.type === 'error';
+  return isError && `${decoded.id}` === `${id}` && !saysNothingRan(decoded.error);
+}
+
 export function isChallenge(status: number, header: HeaderReader): boolean {
   return status === 401 || (status === 403 && header('www-authenticate') !== undefined);
 }
 
 /** The error for a response that is no answer: the JSON-RPC error in its body if there is one, or else its status. */
-export function statusFailure(url: URL, status: number, header: HeaderReader, body: string): McpError {
-  const summary = `${shown(url)} answered HTTP ${status}`;
+export function statusFailure(
+  place: string,
+  status: number,
+  header: HeaderReader,
+  body: string,
+  id?: RequestId,
+): McpError {
+  const summary = `${place} answered HTTP ${status}`;
   if (isChallenge(status, header)) {
     const challenge = header('www-authenticate') ?? '';
     const [reason, advice] = /insufficient_scope/.test(challenge)
@@ -36,7 +56,12 @@ export function statusFailure(url: URL, status: number, header: HeaderReader, bo
       : /expired/i.test(challenge)
         ? (['expired', 'The credentials have expired: renew them'] as const)
         : (['not-signed-in', 'Sign in with the option `auth`, or pass credentials in `headers`'] as const);
-    return new McpError('auth', 'not-sent', `${summary}. ${advice}`, { status, reason, data: { challenge } });
+    return new McpError(
+      'auth',
+      challenge === '' && isErrorFor(id, body) ? 'unknown' : 'not-sent',
+      `${summary}. ${advice}`,
+      { status, reason, data: { challenge } },
+    );
   }
   const decoded = decode(body);
   if (!Array.isArray(decoded) && decoded.type === 'error') return peerError(decoded.error, { status });

@@ -1,28 +1,31 @@
 import type { EventSourceMessage } from 'eventsource-parser';
-import { connectionError } from '../../engine/link.ts';
 import { noop } from '../../engine/maybe.ts';
 import type { Outgoing } from '../../engine/outgoing.ts';
 import type { McpError } from '../../protocol/errors.ts';
-import type { HttpChannel } from './channel.ts';
-import { isMessage, type TripListener } from './trip.ts';
+import { connectionError } from '../../protocol/errors.ts';
+import type { ChannelServices } from './channel-services.ts';
+import { isMessage, type Trip, type TripListener } from './trip.ts';
 
 /** The HTTP+SSE transport that came before Streamable HTTP: one GET stream brings everything, and names where to POST. */
 export class OldSse implements TripListener {
-  readonly #channel: HttpChannel;
+  readonly #channel: ChannelServices;
   readonly #refusal: McpError;
   readonly #onEndpoint: (endpoint: URL) => void;
   #stopWaiting = noop;
   #isOpen = false;
+  #initialize: Outgoing | undefined;
+  #trip: Trip | undefined;
 
   /** `refusal` is how the server answered the POST. If it is no old server either, that is the error to give. */
-  constructor(channel: HttpChannel, refusal: McpError, onEndpoint: (endpoint: URL) => void) {
+  constructor(channel: ChannelServices, refusal: McpError, onEndpoint: (endpoint: URL) => void) {
     this.#channel = channel;
     this.#refusal = refusal;
     this.#onEndpoint = onEndpoint;
   }
 
   open(initialize: Outgoing): void {
-    this.#channel.get('', this, initialize);
+    this.#initialize = initialize;
+    this.#trip = this.#channel.get('', this, initialize);
   }
 
   opened(): void {
@@ -51,7 +54,10 @@ export class OldSse implements TripListener {
   }
 
   streamEnded(error: McpError = connectionError('The server ended its event stream')): void {
-    this.#channel.receiver.abort(this.#isOpen || error.kind === 'auth' ? error : this.#refusal);
+    this.#stopWaiting();
+    this.#trip?.abort();
+    if (this.#isOpen) this.#channel.receiver.abort(error);
+    else this.#initialize?.fail(error.kind === 'auth' ? error : this.#refusal);
   }
 
   failed(error: McpError): void {

@@ -1,5 +1,6 @@
 import type { MaybePromise } from '../../engine/maybe.ts';
 
+/** Takes a name in lower case. The values of several `Set-Cookie` headers come on a line each. */
 export type HeaderReader = (name: string) => string | undefined;
 
 /** Takes one response as an adapter reads it. After `end`, `fail` or an abort, it is told nothing more. */
@@ -24,6 +25,10 @@ export interface HttpSender {
     body: string | undefined,
     sink: ResponseSink,
   ): () => void;
+  /** Sent with every request, unless the user sets them. */
+  readonly headers?: Readonly<Record<string, string>>;
+  /** The proxy that the requests go through, for error messages. */
+  readonly proxy?: string | undefined;
   /** For an authorizer's own requests. */
   readonly fetch: typeof fetch;
   close?(): MaybePromise<void>;

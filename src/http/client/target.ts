@@ -22,9 +22,9 @@ export function parseServerUrl(url: string | URL): URL {
   return parsed;
 }
 
-/** A URL fit for an error message. Its query may hold a secret. */
-export function shown(url: URL): string {
-  return url.origin + url.pathname;
+/** A URL fit for an error message. Its query, or a long step of its path, may be a secret. */
+export function shownUrl(url: URL): string {
+  return url.origin + url.pathname.replace(/[^/]{16,}/g, '…');
 }
 
 /** A user's headers with their names in lower case. Throws for one that is not plain text, without showing its value. */

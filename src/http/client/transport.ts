@@ -1,6 +1,7 @@
 import type { Channel, Receiver, Transport } from '../../client/transport.ts';
 import type { MaybePromise } from '../../engine/maybe.ts';
 import type { Outgoing } from '../../engine/outgoing.ts';
+import { canonicalJson } from '../../jsonrpc/canonical.ts';
 import { merge } from '../../jsonrpc/merge.ts';
 import { CALL_TOOL, type Method } from '../../protocol/methods.ts';
 import { type ParamHeader, paramHeaders } from '../../protocol/param-headers.ts';
@@ -8,7 +9,8 @@ import type { Revision } from '../../protocol/revisions.ts';
 import type { Tool } from '../../protocol/types/index.ts';
 import { METHOD_HEADER, REVISION_HEADER } from '../headers.ts';
 import type { Authorizer } from './authorizer.ts';
-import { HttpChannel } from './channel.ts';
+import { type ChannelOwner, HttpChannel } from './channel.ts';
+import { CookieJar } from './cookies.ts';
 import { addMirrored } from './mirror.ts';
 import type { HttpSender } from './sender.ts';
 import { checkedHeaders, type HttpTarget, parseServerUrl } from './target.ts';
@@ -17,7 +19,7 @@ import { checkedHeaders, type HttpTarget, parseServerUrl } from './target.ts';
 const MAX_MIRRORING_TOOLS = 100_000;
 
 /** Streamable HTTP for a client, in every revision, with no I/O of its own. */
-export class HttpTransport implements Transport {
+export class HttpTransport implements Transport, ChannelOwner {
   readonly reopens = true;
   readonly answersAll = true;
   readonly url: URL;
@@ -25,10 +27,13 @@ export class HttpTransport implements Transport {
   readonly headers: Record<string, string>;
   readonly auth: Authorizer | undefined;
   readonly sender: HttpSender;
+  readonly cookies = new CookieJar();
+  /** The marked arguments that each request was sent with, to compare with those that are known later. */
+  readonly #mirroredAs = new WeakMap<Outgoing, readonly ParamHeader[]>();
   /** That of the latest connection. */
   revision: Revision | undefined;
-  /** Whether the last attempt to open a GET stream met 404. */
-  lacksStreams = false;
+  /** Whether a session has been given up for its GET stream, and no stream has opened since. */
+  hasRenewedInVain = false;
   /** The tools that mirror arguments in headers. */
   readonly #mirroring = new Map<unknown, ParamHeader[]>();
   readonly #hasOwnFetch: boolean;
@@ -60,6 +65,20 @@ export class HttpTransport implements Transport {
     if (headers.length > 0) this.#mirroring.set(name, headers);
   }
 
+  admitHeaders(headers: Readonly<Record<string, string>>): void {
+    if (this.auth && Object.keys(headers).some((name) => name.toLowerCase() === 'authorization')) {
+      throw new TypeError(
+        'A call has an Authorization header of its own, which `auth` would replace. Use one client for each user',
+      );
+    }
+  }
+
+  wouldMirrorOtherwise(request: Outgoing): boolean {
+    const mirrored = (marked: readonly ParamHeader[] = []) =>
+      canonicalJson(addMirrored({}, undefined, request.params?.arguments, marked));
+    return mirrored(this.#mirroredAs.get(request)) !== mirrored(this.#mirroring.get(request.params?.name));
+  }
+
   close(): MaybePromise<void> {
     return this.sender.close?.();
   }
@@ -67,12 +86,15 @@ export class HttpTransport implements Transport {
   /** Adds the headers that repeat parts of a request for the sake of proxies. */
   withMirrored(
     headers: Record<string, string>,
-    { method, params, revision }: Outgoing,
+    request: Outgoing,
     methods: ReadonlyMap<string, Method<unknown, unknown>>,
   ): Record<string, string> {
+    const { method, params, revision } = request;
     const all: Record<string, string> = merge(headers, { [REVISION_HEADER]: revision.id, [METHOD_HEADER]: method });
     const field = methods.get(method)?.subject;
     const subject = field === undefined ? undefined : params?.[field];
-    return addMirrored(all, subject, params?.arguments, (method === CALL_TOOL && this.#mirroring.get(subject)) || []);
+    const marked = method === CALL_TOOL ? this.#mirroring.get(subject) : undefined;
+    if (marked) this.#mirroredAs.set(request, marked);
+    return addMirrored(all, subject, params?.arguments, marked ?? []);
   }
 }

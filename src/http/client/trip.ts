@@ -1,15 +1,19 @@
 import { createParser, type EventSourceMessage, type EventSourceParser } from 'eventsource-parser';
+import type { CallOptions } from '../../client/options.ts';
 import type { Environment } from '../../engine/environment.ts';
 import type { InFlight } from '../../engine/in-flight.ts';
 import { isThenable, noop } from '../../engine/maybe.ts';
 import type { Outgoing } from '../../engine/outgoing.ts';
 import { merge } from '../../jsonrpc/merge.ts';
+import { quote } from '../../jsonrpc/text.ts';
 import { limitError, McpError } from '../../protocol/errors.ts';
-import { mediaType, STREAM_TYPE } from '../headers.ts';
+import { foreignCharset, KEEP_ALIVE_HEADER, mediaType, STREAM_TYPE } from '../headers.ts';
 import type { AuthorizedRequest, Authorizer } from './authorizer.ts';
-import { authorizerFailure, isChallenge, networkFailure } from './failures.ts';
+import type { CookieJar } from './cookies.ts';
+import { authorizerFailure, isChallenge, isErrorFor, networkFailure, placeOf } from './failures.ts';
 import type { HeaderReader, HttpSender, ResponseSink } from './sender.ts';
-import { shown } from './target.ts';
+import { SilenceWatch } from './silence.ts';
+import { shownUrl } from './target.ts';
 
 /** What all the trips of one connection share. */
 export interface Route {
@@ -17,6 +21,9 @@ export interface Route {
   readonly sender: HttpSender;
   readonly serverUrl: string;
   readonly auth: Authorizer | undefined;
+  /** For the authorizer's own requests. */
+  readonly fetch: typeof fetch;
+  readonly cookies: CookieJar;
   /** Aborts when the connection closes. */
   readonly signal: AbortSignal;
   /** Those under way. */
@@ -25,6 +32,8 @@ export interface Route {
 
 /** Hears how a trip goes. Exactly one of `responded`, `streamEnded` and `failed` ends it, unless it is aborted. */
 export interface TripListener {
+  /** Whether the stream only waits for events, so that nothing else would show that it has died. */
+  readonly isSubscription?: boolean;
   /** The final response has begun. */
   opened?(header: HeaderReader, isStream: boolean): void;
   event(event: EventSourceMessage): void;
@@ -61,6 +70,8 @@ export class Trip implements ResponseSink {
   #bytes = 0;
   #endsInCr = false;
   #parser: EventSourceParser | undefined;
+  #silence: SilenceWatch | undefined;
+  #charset: string | undefined;
   #repeats: { redirects: number; challenges: number; postponements: number } | undefined;
 
   constructor(
@@ -94,7 +105,7 @@ export class Trip implements ResponseSink {
   }
 
   abort(): void {
-    if (this.#route.trips.delete(this)) this.#stop();
+    if (this.#leave()) this.#stop();
   }
 
   head(status: number, header: HeaderReader): boolean {
@@ -103,6 +114,10 @@ export class Trip implements ResponseSink {
     this.#header = header;
     this.#text = '';
     this.#bytes = 0;
+    this.#charset = foreignCharset(header('content-type'));
+    // A call with headers of its own may be another user's, whose cookies must not go with the other calls.
+    const cookies = (this.#request?.options as CallOptions | undefined)?.headers ? undefined : header('set-cookie');
+    if (cookies) this.#route.cookies.take(cookies, this.url, env.runtime.date());
     if (auth?.observe && !isChallenge(status, header)) env.guard((read) => auth.observe?.(read), header);
     if (status < 200 || status > 299) return false;
     const listener = this.#listener;
@@ -111,8 +126,15 @@ export class Trip implements ResponseSink {
       this.#parser = createParser({
         maxBufferSize: Math.min(env.limits.maxMessageBytes + EVENT_OVERHEAD, Number.MAX_SAFE_INTEGER),
         onEvent: (event) => this.#isActive && listener.event(event),
+        onComment: () => this.#silence?.heardComment(),
         onRetry: (ms) => listener.retry?.(ms),
         onError: ({ type }) => type === 'max-buffer-size-exceeded' && this.#overflow(),
+      });
+    }
+    if (isStream && listener.isSubscription) {
+      this.#silence = new SilenceWatch(env, Number(header(KEEP_ALIVE_HEADER)), () => {
+        this.#stop();
+        this.fail(new Error('its keep-alives have stopped'), true);
       });
     }
     listener.opened?.(header, isStream);
@@ -126,6 +148,14 @@ export class Trip implements ResponseSink {
   }
 
   text(chunk: string): void {
+    this.#silence?.heard();
+    // Some servers name another charset by mistake. Only text that could not be read shows that they meant it.
+    if (this.#charset && this.#status < 300 && chunk.includes('\ufffd')) {
+      this.#giveUp(
+        new McpError('protocol', 'answered', `The answer is in the charset ${quote(this.#charset)}, not in UTF-8`),
+      );
+      return;
+    }
     if (chunk !== '') this.#endsInCr = chunk.endsWith('\r');
     if (this.#parser) this.#parser.feed(chunk);
     else {
@@ -139,34 +169,43 @@ export class Trip implements ResponseSink {
     if (this.#status >= 300 && this.#repeat()) return;
     // The parser holds back a final CR, in case an LF follows.
     if (this.#endsInCr && this.#isActive) this.#parser?.feed('\n');
-    if (!this.#route.trips.delete(this)) return;
+    if (!this.#leave()) return;
     if (this.#parser) this.#listener.streamEnded();
     else this.#listener.responded(this.#status, this.#header, this.#text);
   }
 
   fail(cause: unknown, maybeSent: boolean): void {
-    const error = networkFailure(this.url, cause, maybeSent);
+    const error = networkFailure(placeOf(this.url, this.#route.sender), cause, maybeSent);
     if (!this.#parser) this.#giveUp(error);
-    else if (this.#route.trips.delete(this)) this.#listener.streamEnded(error);
+    else if (this.#leave()) this.#listener.streamEnded(error);
   }
 
   get #isActive(): boolean {
     return this.#route.trips.get(this) !== undefined;
   }
 
+  /** Returns false if it was over already. */
+  #leave(): boolean {
+    this.#silence?.stop();
+    return this.#route.trips.delete(this);
+  }
+
   #send(credentials: Readonly<Record<string, string>>): void {
     this.#credentials = credentials;
-    const headers = credentials === NO_HEADERS ? this.#headers : merge(this.#headers, credentials);
+    const { cookies, env } = this.#route;
+    let headers = credentials === NO_HEADERS ? this.#headers : merge(this.#headers, credentials);
+    const cookie = cookies.isEmpty ? '' : cookies.headerFor(this.url, env.runtime.date(), headers.cookie);
+    if (cookie) headers = merge(headers, { cookie });
     this.#stop = this.#route.sender.send(this.url, this.#method, headers, this.#body, this);
   }
 
   #describe(): AuthorizedRequest {
-    const { serverUrl, sender, env } = this.#route;
+    const { serverUrl, fetch, env } = this.#route;
     return {
       method: this.#method,
       url: this.url.href,
       serverUrl,
-      fetch: sender.fetch,
+      fetch,
       report: (error) => env.report(error),
     };
   }
@@ -198,6 +237,8 @@ export class Trip implements ResponseSink {
     this.#repeats ??= { redirects: 0, challenges: 0, postponements: 0 };
     const repeats = this.#repeats;
     if (status < 400) return this.#redirect(++repeats.redirects);
+    // A handler's own error may come under any status, as when it passes on an API's 429. Only a challenge is surely not one.
+    if (header('www-authenticate') === undefined && isErrorFor(this.#request?.id, this.#text)) return false;
     if (auth && isChallenge(status, header) && ++repeats.challenges <= MAX_CHALLENGES) {
       const background = this.#request === undefined;
       const challenge = {
@@ -237,9 +278,9 @@ export class Trip implements ResponseSink {
       return true;
     }
     const why =
-      count > MAX_REDIRECTS ? 'too often' : `to ${shown(to)}. Only 307 and 308 within one origin are followed`;
+      count > MAX_REDIRECTS ? 'too often' : `to ${shownUrl(to)}. Only 307 and 308 within one origin are followed`;
     this.#giveUp(
-      new McpError('connection', 'answered', `${shown(this.url)} redirects (HTTP ${status}) ${why}`, { status }),
+      new McpError('connection', 'answered', `${shownUrl(this.url)} redirects (HTTP ${status}) ${why}`, { status }),
     );
     return true;
   }

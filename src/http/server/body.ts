@@ -1,85 +1,104 @@
-import { busy } from '../../engine/dispatcher.ts';
+import { busyAtLimit } from '../../engine/busy.ts';
+import { Charge } from '../../engine/memory.ts';
+import type { RpcError } from '../../jsonrpc/errors.ts';
 import { overLimit } from '../../protocol/errors.ts';
-import type { Origin } from '../../server/terms.ts';
+import type { Peer } from '../../server/terms.ts';
+import type { EndpointState } from './endpoint-state.ts';
 import type { Exchange } from './exchange.ts';
 import type { BodySink } from './io.ts';
-import { servePost } from './post.ts';
-import type { Site } from './site.ts';
+import { servePost, statusOfRefusal, unsupportedEncoding } from './post.ts';
 
-/** Bodies up to this size are let in even while large ones hold the whole budget. */
+/** A body up to this size is read even when there is no room, if it comes in one piece. It may be a cancellation. */
 const SMALL_BODY = 65_536;
+
+let utf8: { decode(bytes: Uint8Array): string } | undefined;
 
 /** Reads one POST's body within the limits on size, memory and time, and then has it served. */
 export class BodyReader implements BodySink {
   due: number;
   slot = -1;
-  readonly #site: Site;
+  readonly #state: EndpointState;
   readonly #exchange: Exchange;
-  readonly #origin: Origin;
-  #bytes = 0;
-  #reading = true;
+  readonly #peer: Peer;
+  #statedBytes = 0;
+  #charge: Charge | undefined;
+  #isReading = true;
 
-  constructor(site: Site, exchange: Exchange, origin: Origin) {
-    this.#site = site;
+  constructor(state: EndpointState, exchange: Exchange, peer: Peer) {
+    this.#state = state;
     this.#exchange = exchange;
-    this.#origin = origin;
-    this.due = site.env.runtime.now() + site.limits.bodyTimeout;
+    this.#peer = peer;
+    this.due = state.env.runtime.now() + state.limits.bodyTimeout;
   }
 
   start(): void {
     const { io } = this.#exchange;
-    if (!this.#fits(Number(io.header('content-length')) || 0)) return;
-    this.#site.env.deadlines.add(this);
+    this.#statedBytes = Number(io.header('content-length')) || 0;
+    if (!this.#fits(this.#statedBytes)) return;
+    this.#state.env.deadlines.add(this);
     io.read(this);
   }
 
   grow(bytes: number): boolean {
-    if (!this.#reading) return false;
-    const site = this.#site;
-    this.#bytes += bytes;
-    site.bufferedBytes += bytes;
-    const { maxBufferedBytes } = site.limits;
-    if (this.#bytes <= SMALL_BODY || site.bufferedBytes <= maxBufferedBytes) return this.#fits(this.#bytes);
-    this.#stop();
-    this.#exchange.refuse(
-      503,
-      busy(overLimit('The size of the bodies being read', 'maxBufferedBytes', maxBufferedBytes), 'maxBufferedBytes'),
-    );
-    return false;
+    if (!this.#isReading) return false;
+    if (!this.#charge && bytes === this.#statedBytes && bytes <= SMALL_BODY) return true;
+    const state = this.#state;
+    this.#charge ??= new Charge(state.env.memory, this.#exchange.account, 'work');
+    const total = this.#charge.bytes + bytes;
+    if (!this.#fits(total)) return false;
+    const { maxBufferedBytes: limit } = state.limits;
+    const isOver = total > SMALL_BODY && state.bufferedBytes + bytes > limit;
+    const refusal = isOver
+      ? busyAtLimit('The size of the bodies being read', 'maxBufferedBytes', limit)
+      : this.#charge.grow(bytes);
+    if (refusal) this.#refuse(statusOfRefusal(refusal), refusal);
+    else state.bufferedBytes += bytes;
+    return !refusal;
   }
 
-  complete(text: string): void {
+  complete(body: Uint8Array | string): void {
     if (!this.#stop()) return;
+    let text: string;
     try {
-      servePost(this.#site, this.#exchange, this.#origin, text);
+      utf8 ??= new TextDecoder('utf-8', { fatal: true });
+      text = typeof body === 'string' ? body : utf8.decode(body);
+    } catch {
+      const encoding = this.#exchange.io.header('content-encoding');
+      this.#exchange.refuse(415, encoding ? unsupportedEncoding(encoding) : 'The body is not UTF-8');
+      return;
+    }
+    try {
+      servePost(this.#state, this.#exchange, this.#peer, text);
     } catch (exception) {
-      this.#site.fail(this.#exchange, exception);
+      this.#state.fail(this.#exchange, exception);
     }
   }
 
   fail(): void {
-    if (this.#stop()) this.#exchange.refuse(400, 'The body broke off, or something else has read it');
+    this.#refuse(400, 'The body broke off, or something else has read it');
   }
 
   expire(): void {
-    this.#stop();
     this.#exchange.headers.push('connection', 'close');
-    this.#exchange.refuse(408, overLimit('The wait for the body', 'bodyTimeout', this.#site.limits.bodyTimeout));
+    this.#refuse(408, overLimit('The wait for the body', 'bodyTimeout', this.#state.limits.bodyTimeout));
   }
 
   #fits(bytes: number): boolean {
-    const { maxMessageBytes } = this.#site.env.limits;
-    if (bytes <= maxMessageBytes) return true;
-    this.#stop();
-    this.#exchange.refuse(413, overLimit('The message', 'maxMessageBytes', maxMessageBytes));
-    return false;
+    const { maxMessageBytes } = this.#state.env.limits;
+    if (bytes > maxMessageBytes) this.#refuse(413, overLimit('The message', 'maxMessageBytes', maxMessageBytes));
+    return bytes <= maxMessageBytes;
+  }
+
+  #refuse(status: number, error: string | RpcError): void {
+    if (this.#stop()) this.#exchange.refuse(status, error);
   }
 
   #stop(): boolean {
-    if (!this.#reading) return false;
-    this.#reading = false;
-    this.#site.bufferedBytes -= this.#bytes;
-    this.#site.env.deadlines.delete(this);
+    if (!this.#isReading) return false;
+    this.#isReading = false;
+    this.#state.bufferedBytes -= this.#charge?.bytes ?? 0;
+    this.#charge?.set(0);
+    this.#state.env.deadlines.delete(this);
     return true;
   }
 }

@@ -1,48 +1,49 @@
-import { busy } from '../../engine/dispatcher.ts';
-import { graceExpired } from '../../engine/link.ts';
-import { andThen } from '../../engine/maybe.ts';
+import { startGrace } from '../../engine/shutdown.ts';
 import { quote } from '../../jsonrpc/text.ts';
 import type { Caller } from '../../protocol/caller.ts';
 import { findRevision } from '../../protocol/revisions.ts';
-import type { Server } from '../../server/server.ts';
-import type { Origin } from '../../server/terms.ts';
-import { JSON_TYPE, mediaType, REVISION_HEADER, SESSION_HEADER, STREAM_TYPE } from '../headers.ts';
+import { type BaseServer, dispatcherOf } from '../../server/base-server.ts';
+import type { Peer } from '../../server/terms.ts';
+import { foreignCharset, JSON_TYPE, mediaType, REVISION_HEADER, SESSION_HEADER, STREAM_TYPE } from '../headers.ts';
 import { BodyReader } from './body.ts';
+import { EndpointState } from './endpoint-state.ts';
 import { Exchange } from './exchange.ts';
-import { serveGet } from './get.ts';
 import type { HttpAnswer } from './guard.ts';
 import type { HttpIo } from './io.ts';
-import type { HttpLimits, HttpOptions } from './options.ts';
+import { checkHttpOptions, type HttpLimits, type HttpOptions } from './options.ts';
 import { OriginPolicy, preflightHeaders } from './origins.ts';
-import { joinSession } from './session.ts';
-import { Site } from './site.ts';
 
-/** Streamable HTTP for a server, in every revision, with no I/O of its own. This part sees only a request's head. */
-export class Endpoint<Context = unknown, Native = unknown> {
-  readonly #site: Site;
+/**
+ * Streamable HTTP for a server, in every revision, with no I/O of its own. An adapter presents each request of its
+ * HTTP server as an {@link HttpIo}, and passes that to `handle`.
+ */
+export class HttpEndpoint<Context = unknown, Native = unknown> {
+  readonly #state: EndpointState;
   readonly #options: HttpOptions<Context, Native>;
   readonly #origins: OriginPolicy;
   readonly #path: string | undefined;
   #closed: Promise<void> | undefined;
 
-  constructor(server: Server<Context>, options: HttpOptions<Context, Native>) {
-    this.#site = new Site(server as Server<never>, options);
+  constructor(server: BaseServer<Context>, options: HttpOptions<Context, Native> = {}) {
+    checkHttpOptions(options);
+    this.#state = new EndpointState(dispatcherOf(server), options);
     this.#options = options;
     this.#origins = new OriginPolicy(options);
     this.#path = options.path?.replace(/^\/?/, '/').replace(/\/$/, '');
   }
 
   get limits(): HttpLimits {
-    return this.#site.limits;
+    return this.#state.limits;
   }
 
   /** Serves one request. It never throws. */
   handle(io: HttpIo<Native>): void {
-    const site = this.#site;
-    const exchange = new Exchange(site.env, io, site.limits.keepAlive);
+    const state = this.#state;
+    const { env, guard } = state;
+    const exchange = new Exchange(env, io, state.limits.keepAlive, state.workload);
     try {
       const forbidden = this.#origins.check(io, exchange.headers);
-      const routed = forbidden || io.method === 'OPTIONS' ? undefined : site.guard?.route?.(io);
+      const routed = forbidden || io.method === 'OPTIONS' ? undefined : env.unawaited(guard?.route?.(io));
       if (forbidden) exchange.refuse(403, forbidden);
       else if (io.method === 'OPTIONS') {
         exchange.headers.push(...preflightHeaders(io));
@@ -50,32 +51,30 @@ export class Endpoint<Context = unknown, Native = unknown> {
       } else if (routed) exchange.relay(routed);
       else if (!this.#serves(io.path))
         exchange.refuse(404, `Nothing is at this path. MCP is served at ${this.#path || '/'}`);
-      else if (!site.guard) this.#admit(exchange, undefined);
-      else site.proceed(exchange, site.guard.authenticate(io), (verdict) => this.#judge(exchange, verdict));
+      else if (!guard) this.#admit(exchange, undefined);
+      else state.proceed(exchange, guard.authenticate(io), (verdict) => this.#judge(exchange, verdict));
     } catch (exception) {
-      site.fail(exchange, exception);
+      state.fail(exchange, exception);
     }
   }
 
-  /** Refuses new work, ends the streams, waits for calls in flight for `limits.shutdownGrace`, then aborts the rest. */
+  /** Refuses new work and ends the streams. Calls in flight get `limits.shutdownGrace` to finish and be read. */
   close(): Promise<void> {
-    const site = this.#site;
-    const { peers, host } = site;
-    const { deadlines, limits } = site.env;
+    const state = this.#state;
+    const { env, workload, sessions } = state;
     this.#closed ??= new Promise<void>((resolve) => {
-      site.closing = true;
-      const cancelGrace = deadlines.after(limits.shutdownGrace, () => {
-        for (const call of peers.calls()) host.abort(call, graceExpired(limits), true);
-        resolve();
-      });
-      peers.onEmpty = () => resolve(cancelGrace());
-      for (const call of peers.calls()) call.windDown?.();
-      peers.endStreams();
-      if (peers.isEmpty) peers.onEmpty();
+      state.isClosing = true;
+      const cancelGrace = startGrace(
+        env,
+        () => workload.all(),
+        () => resolve(),
+      );
+      workload.onIdle = () => resolve(cancelGrace());
+      sessions?.windDown();
+      if (workload.isIdle) workload.onIdle();
     }).then(() => {
-      for (const exchange of site.openStreams) exchange.endStream();
-      peers.close();
-      deadlines.release();
+      sessions?.close();
+      env.deadlines.release();
     });
     return this.#closed;
   }
@@ -91,38 +90,41 @@ export class Endpoint<Context = unknown, Native = unknown> {
   }
 
   #admit(exchange: Exchange, caller: Caller | undefined): void {
-    const site = this.#site;
-    const { context } = this.#options;
-    site.proceed(exchange, context?.(exchange.io as HttpIo<Native>), (made) =>
-      this.#route(exchange, { caller, context: made, ignoresScopes: false }),
+    // The caller comes before the session, or one who opens many sessions would get many shares.
+    exchange.account = caller
+      ? `caller ${caller.id}`
+      : exchange.io.header(SESSION_HEADER)?.slice(0, SESSION_NAME_LENGTH);
+    this.#state.proceed(exchange, this.#options.context?.(exchange.io as HttpIo<Native>), (context) =>
+      this.#route(exchange, { caller, context, checksScopes: true, request: exchange.io }),
     );
   }
 
-  #route(exchange: Exchange, origin: Origin): void {
-    const site = this.#site;
+  #route(exchange: Exchange, peer: Peer): void {
+    const state = this.#state;
+    const { sessions } = state;
     const { io } = exchange;
     if (io.method === 'POST') {
-      const type = mediaType(io.header('content-type'));
+      const contentType = io.header('content-type');
+      const type = mediaType(contentType);
+      const charset = foreignCharset(contentType);
       if (type !== JSON_TYPE) exchange.refuse(415, `Content-Type must be ${JSON_TYPE}, not ${quote(type)}`);
+      else if (charset) exchange.refuse(415, `The charset must be UTF-8, not ${quote(charset)}`);
       else if (exchange.accepts(JSON_TYPE) || exchange.accepts(STREAM_TYPE))
-        new BodyReader(site, exchange, origin).start();
+        new BodyReader(state, exchange, peer).start();
       else exchange.refuse(406, `Accept must allow ${JSON_TYPE} or ${STREAM_TYPE}`);
       return;
     }
-    // A client that names neither a session nor its revision may be probing for the old HTTP+SSE transport.
-    const revision = io.header(REVISION_HEADER);
+    // Some clients open a GET before they have a session, and take only 405 for "there is no stream".
     const isInSession =
-      (revision ?? io.header(SESSION_HEADER)) !== undefined && !findRevision(site.host.withoutHandshake, revision);
-    if (!site.hasSessions || !isInSession || (io.method !== 'GET' && io.method !== 'DELETE')) {
-      exchange.headers.push('allow', site.hasSessions ? 'GET, POST, DELETE' : 'POST');
+      io.header(SESSION_HEADER) !== undefined &&
+      !findRevision(state.dispatcher.withoutHandshake, io.header(REVISION_HEADER));
+    if (sessions && isInSession && (io.method === 'GET' || io.method === 'DELETE')) sessions.serve(exchange, peer);
+    else {
+      exchange.headers.push('allow', sessions ? 'GET, POST, DELETE' : 'POST');
       exchange.refuse(405, 'MCP messages are sent by POST. GET and DELETE are only for a session');
-    } else if (io.method === 'DELETE') {
-      joinSession(site, exchange, origin, undefined, (_, { key, stamp }) => {
-        const ended = andThen(site.sessions.end(key, stamp), () => site.peers.tell(key, ['end']));
-        site.proceed(exchange, ended, () => exchange.respond(204));
-      });
-    } else if (!exchange.accepts(STREAM_TYPE)) exchange.refuse(406, `Accept must allow ${STREAM_TYPE}`);
-    else if (site.closing) exchange.refuse(503, busy('the server is closing'));
-    else joinSession(site, exchange, origin, undefined, (terms, session) => serveGet(site, exchange, terms, session));
+    }
   }
 }
+
+/** The start of a session id holds its random part, and is enough to tell it from others. */
+const SESSION_NAME_LENGTH = 34;

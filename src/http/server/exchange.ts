@@ -1,10 +1,12 @@
 import type { Environment } from '../../engine/environment.ts';
+import { type Account, Charge } from '../../engine/memory.ts';
 import { encodeError } from '../../jsonrpc/codec.ts';
 import { INVALID_REQUEST } from '../../jsonrpc/errors.ts';
 import type { ErrorObject, RequestId } from '../../jsonrpc/messages.ts';
-import { JSON_TYPE, STREAM_TYPE } from '../headers.ts';
+import { JSON_TYPE, KEEP_ALIVE_HEADER, STREAM_TYPE } from '../headers.ts';
 import type { HttpAnswer } from './guard.ts';
 import type { HttpIo } from './io.ts';
+import type { Workload } from './workload.ts';
 
 /** What nearly every client sends. It lets through both types that there are to ask about. */
 const USUAL_ACCEPT = `${JSON_TYPE}, ${STREAM_TYPE}`;
@@ -24,14 +26,20 @@ export class Exchange {
   /** Sent with whatever the response turns out to be. */
   readonly headers: string[] = [];
   state: 'waiting' | 'streaming' | 'ended' = 'waiting';
+  /** Whose share of the memory budget the request and its response are charged to. */
+  account: Account;
   due = Infinity;
   slot = -1;
   readonly #env: Environment;
   readonly #keepAlive: number;
+  readonly #workload: Workload;
+  /** What is written but not yet read. Most responses leave at once, and never need it. */
+  #unread: Charge | undefined;
   #onSilence: (() => void) | undefined;
   #onEnd: ((byClient: boolean) => void) | undefined;
 
-  constructor(env: Environment, io: HttpIo, keepAlive: number) {
+  constructor(env: Environment, io: HttpIo, keepAlive: number, workload: Workload) {
+    this.#workload = workload;
     this.#env = env;
     this.io = io;
     this.#keepAlive = keepAlive;
@@ -56,6 +64,7 @@ export class Exchange {
     if (status === 503) this.headers.push('retry-after', '1');
     this.#finish(false);
     this.io.respond(status, this.headers, json);
+    this.#awaitDeparture();
   }
 
   /** Refuses the request with a JSON-RPC error. */
@@ -69,6 +78,7 @@ export class Exchange {
   /** Sends what a guard has decided on. */
   relay({ status, headers = {}, body = '' }: HttpAnswer): void {
     if (this.state !== 'waiting') return;
+    if (typeof status !== 'number') throw new TypeError("A guard's answer needs a status, and must not be a promise");
     const own = new Map(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
     for (let index = 0; index < this.headers.length; index += 2) {
       own.set(this.headers[index] as string, this.headers[index + 1] as string);
@@ -89,7 +99,7 @@ export class Exchange {
   openStream(): void {
     if (this.state !== 'waiting') return;
     this.state = 'streaming';
-    this.io.open([...this.headers, ...STREAM_HEADERS]);
+    this.io.open([...this.headers, ...STREAM_HEADERS, KEEP_ALIVE_HEADER, `${this.#keepAlive}`]);
   }
 
   /** Writes one event. Messages are single lines, so one `data` field holds them. */
@@ -98,6 +108,7 @@ export class Exchange {
     if (this.state !== 'streaming') return;
     const fields = `${id === undefined ? '' : `id: ${id}\n`}${retryMs === undefined ? '' : `retry: ${retryMs}\n`}`;
     this.io.write(`${fields}${data === '' ? '' : 'event: message\n'}data: ${data}\n\n`);
+    this.#chargeUnread();
   }
 
   /** Writes a line that is no event. */
@@ -110,6 +121,7 @@ export class Exchange {
     if (this.state !== 'streaming') return;
     this.#finish(false);
     this.io.end();
+    this.#awaitDeparture();
   }
 
   backlog(): number {
@@ -119,7 +131,25 @@ export class Exchange {
   expire(): void {
     this.#schedule();
     this.#onSilence?.();
-    if (this.backlog() === 0) this.line(':');
+    if (this.state !== 'streaming') return;
+    if (this.#chargeUnread() === 0) this.line(':');
+  }
+
+  #chargeUnread(): number {
+    const bytes = this.io.backlog();
+    if (bytes > 0) this.#unread ??= new Charge(this.#env.memory, this.account, 'output');
+    this.#unread?.set(bytes);
+    return bytes;
+  }
+
+  /** A finished response holds memory, and keeps `close` waiting, until the client has read it. */
+  #awaitDeparture(): void {
+    if (this.#chargeUnread() === 0) return;
+    this.#workload.countLeaving(1);
+    this.io.onSent(() => {
+      this.#unread?.set(0);
+      this.#workload.countLeaving(-1);
+    });
   }
 
   #schedule(): void {
@@ -130,6 +160,7 @@ export class Exchange {
   #finish(byClient: boolean): void {
     if (this.state === 'ended') return;
     this.state = 'ended';
+    if (byClient) this.#unread?.set(0);
     if (this.#onEnd === undefined) return;
     this.#env.deadlines.delete(this);
     this.#onEnd(byClient);

@@ -1,7 +1,7 @@
 import type { MaybePromise } from '../../engine/maybe.ts';
 import type { JsonObject } from '../../jsonrpc/messages.ts';
 import type { Caller } from '../../protocol/caller.ts';
-import type { Settings } from '../../server/settings.ts';
+import type { Settings } from '../../server/call.ts';
 
 /** The head of an HTTP request, the same under every adapter. */
 export interface HttpRequest<Native = unknown> {

@@ -4,7 +4,8 @@ import type { HttpRequest } from './guard.ts';
 export interface BodySink {
   /** Told of each chunk before it is kept. After false, the adapter drops what it has and tells nothing more. */
   grow(bytes: number): boolean;
-  complete(text: string): void;
+  /** Takes the whole body: its bytes, or its text if a framework has read it. */
+  complete(body: Uint8Array | string): void;
   /** The body broke off. */
   fail(): void;
 }
@@ -24,4 +25,6 @@ export interface HttpIo<Native = unknown> extends HttpRequest<Native> {
   backlog(): number;
   /** Calls back if the client goes away before the response has ended, at once if it has gone already. */
   onClose(callback: () => void): void;
+  /** Asked after a response has ended with a backlog: calls back once that has left, or has been given up. */
+  onSent(callback: () => void): void;
 }

@@ -8,9 +8,9 @@ import { quote } from '../../jsonrpc/text.ts';
 import { HEADER_MISMATCH } from '../../protocol/errors.ts';
 import { CALL_TOOL } from '../../protocol/methods.ts';
 import type { ServerCall } from '../../server/call.ts';
+import type { ServerDispatcher } from '../../server/dispatcher.ts';
 import { decodeHeaderValue, METHOD_HEADER, mirroredArgument, NAME_HEADER } from '../headers.ts';
 import type { HttpIo } from './io.ts';
-import type { Site } from './site.ts';
 
 function mismatch(name: string, sent: string | undefined, expected: unknown): RpcError {
   const fault = sent === undefined ? 'is missing' : `is ${quote(sent)}`;
@@ -34,19 +34,19 @@ function requireEncodedHeader(io: HttpIo, name: string, expected: unknown): void
 
 /** Throws unless the headers that mirror a request's method, subject and arguments agree with it. */
 export function checkMirrored(
-  site: Site,
+  dispatcher: ServerDispatcher,
   io: HttpIo,
   { method, params }: RequestMessage,
   call: ServerCall,
 ): MaybePromise<void> {
   requireHeader(io, METHOD_HEADER, method);
-  const field = site.host.methods.get(method)?.subject;
+  const field = dispatcher.methods.get(method)?.subject;
   const subject = field === undefined ? undefined : params?.[field];
   // A subject that is missing from the body is the handler's to complain of.
   if (typeof subject !== 'string') return;
   requireEncodedHeader(io, NAME_HEADER, subject);
   if (method !== CALL_TOOL) return;
-  return andThen(site.tools.headersOf(subject, call), (headers) => {
+  return andThen(dispatcher.hooks.mirroredParams?.(subject, call), (headers = []) => {
     for (const { name, path } of headers) requireEncodedHeader(io, name, mirroredArgument(params?.arguments, path));
   });
 }

@@ -45,3 +45,14 @@ export interface HttpOptions<Context = unknown, Native = unknown> {
   sessions?: boolean;
   limits?: Partial<HttpLimits>;
 }
+
+const OPTION_NAMES = ['path', 'allowedHosts', 'allowedOrigins', 'auth', 'context', 'sessions', 'limits'];
+
+/** A misspelt `auth` would leave the server open, so an option that is none of ours throws. */
+export function checkHttpOptions(options: object): void {
+  for (const [name, value] of Object.entries(options)) {
+    if (value !== undefined && !OPTION_NAMES.includes(name)) {
+      throw new TypeError(`The option ${JSON.stringify(name)} is none of ${OPTION_NAMES.join(', ')}`);
+    }
+  }
+}

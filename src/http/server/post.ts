@@ -1,81 +1,121 @@
 // What a POST's body is, which era it belongs to, and how it is dispatched.
-import { expectsAnswer, serveBatch } from '../../engine/batch.ts';
-import { busy } from '../../engine/dispatcher.ts';
-import { batchNotNegotiated } from '../../engine/link.ts';
-import { isThenable, type MaybePromise } from '../../engine/maybe.ts';
+import { batchNotNegotiated, expectsAnswer, serveBatch } from '../../engine/batch.ts';
+import { busy } from '../../engine/busy.ts';
+import { isThenable, type MaybePromise, noop } from '../../engine/maybe.ts';
+import { Charge } from '../../engine/memory.ts';
 import { NO_REPLY, type Reply, refuse } from '../../engine/reply.ts';
 import { invalid } from '../../jsonrpc/codec.ts';
-import { errorForPeer, PARSE_ERROR } from '../../jsonrpc/errors.ts';
-import type { Decoded, RequestMessage } from '../../jsonrpc/messages.ts';
+import { errorForPeer, invalidParams, PARSE_ERROR } from '../../jsonrpc/errors.ts';
+import type {
+  Decoded,
+  ErrorObject,
+  InvalidMessage,
+  NotificationMessage,
+  RequestId,
+  RequestMessage,
+} from '../../jsonrpc/messages.ts';
 import { quote } from '../../jsonrpc/text.ts';
+import { BUSY } from '../../protocol/errors.ts';
 import { META_REVISION, metaOf } from '../../protocol/meta.ts';
 import { CANCELLED, INITIALIZE, LISTEN, PROGRESS } from '../../protocol/methods.ts';
-import { findRevision, hasHandshake, type Revision, UNSTATED_HTTP_REVISION } from '../../protocol/revisions.ts';
+import { findRevision, type Revision, UNSTATED_HTTP_REVISION } from '../../protocol/revisions.ts';
 import type { ServerCall } from '../../server/call.ts';
 import {
   handshakeTerms,
   makeTerms,
-  type Origin,
+  type Peer,
   requestTerms,
   requireTermsIn,
   type ServerTerms,
+  type Session,
+  standsAlone,
 } from '../../server/terms.ts';
 import { REVISION_HEADER, SESSION_HEADER, STREAM_TYPE } from '../headers.ts';
+import type { EndpointState } from './endpoint-state.ts';
 import type { Exchange } from './exchange.ts';
 import { checkMirrored, requireHeader } from './mirrored.ts';
 import { PostReply } from './post-reply.ts';
-import { HttpSession, hasSoundRevision, joinSession, NO_SESSION } from './session.ts';
-import type { Site } from './site.ts';
+import type { JoinedSession } from './session-support.ts';
 
 /** One POST on its way to dispatch. */
 interface Post {
-  readonly site: Site;
+  readonly state: EndpointState;
   readonly exchange: Exchange;
-  readonly origin: Origin;
+  readonly peer: Peer;
   readonly text: string;
 }
 
-export function servePost(site: Site, exchange: Exchange, origin: Origin, text: string): void {
-  const post: Post = { site, exchange, origin, text };
-  const body = site.env.decode(text);
+function forgetful(): never {
+  throw invalidParams('This server keeps no sessions, so it could not remember that');
+}
+
+const NO_SESSION: Session = { logLevel: undefined, open: noop, setLogLevel: forgetful, watch: forgetful };
+
+/** The status for a body that there is no room for: now, or ever. */
+export function statusOfRefusal({ code }: ErrorObject): number {
+  return code === BUSY ? 503 : 413;
+}
+
+export function unsupportedEncoding(encoding: string): string {
+  return `The Content-Encoding ${quote(encoding)} is not supported. Send the body as it is`;
+}
+
+export function servePost(state: EndpointState, exchange: Exchange, peer: Peer, text: string): void {
+  const post: Post = { state, exchange, peer, text };
+  const { io } = exchange;
+  const body = state.env.decode(text, exchange.account);
   if (Array.isArray(body)) serveInSession(post, body);
-  else if (body.type === 'invalid' && !(body.isResponse && body.id !== undefined)) {
-    const encoding = body.error.code === PARSE_ERROR && exchange.io.header('content-encoding');
-    if (encoding)
-      exchange.refuse(415, `The Content-Encoding ${quote(encoding)} is not supported. Send the body as it is`);
-    else exchange.refuse(body.option === 'maxMessageBytes' ? 413 : 400, body.error, body.id);
-  } else if (site.closing && body.type === 'request') exchange.refuse(503, busy('the server is closing'), body.id);
+  else if (body.type === 'invalid' && (!body.isResponse || body.id === undefined || body.error.code === BUSY))
+    refuseInvalid(exchange, body);
+  else if (state.isClosing && body.type === 'request') exchange.refuse(503, busy('the server is closing'), body.id);
   else {
     try {
-      if (standsAlone(post, body)) serveAlone(post, body);
+      const isInSession = io.header(SESSION_HEADER) !== undefined;
+      if (standsAlone(state.dispatcher, body, isInSession, io.header(REVISION_HEADER))) serveAlone(post, body);
       else if (body.type === 'request' && body.method === INITIALIZE) serveInitialize(post, body);
       else serveInSession(post, body);
     } catch (exception) {
       const error = errorForPeer(exception);
       if (error) exchange.refuse(400, error, body.id);
-      else site.fail(exchange, exception, body.id);
+      else state.fail(exchange, exception, body.id);
     }
   }
 }
 
-/** Whether a message belongs to the era without a handshake. */
-function standsAlone({ site: { host }, exchange: { io } }: Post, message: Decoded): boolean {
-  if (host.withoutHandshake.length === 0) return false;
-  const stated = 'params' in message ? metaOf(message.params)?.[META_REVISION] : undefined;
-  if (stated != null) return io.header(SESSION_HEADER) === undefined || !hasHandshake(stated as string);
-  if (findRevision(host.withoutHandshake, io.header(REVISION_HEADER))) return true;
-  return host.withHandshake.length === 0 && !(message.type === 'request' && message.method === INITIALIZE);
+function refuseInvalid(exchange: Exchange, { error, option, id }: InvalidMessage): void {
+  const encoding = error.code === PARSE_ERROR && exchange.io.header('content-encoding');
+  if (encoding) exchange.refuse(415, unsupportedEncoding(encoding));
+  else exchange.refuse(option?.includes('Bytes') ? statusOfRefusal(error) : 400, error, id);
 }
 
-function serveAlone({ site, exchange, origin, text }: Post, message: Decoded): void {
-  const { host } = site;
+/** Goes on with a value, now or later. While it waits, the parsed body is charged to the memory budget. */
+function proceed<T>(
+  { state, exchange, text }: Post,
+  value: MaybePromise<T>,
+  next: (value: T) => void,
+  id?: RequestId,
+): void {
+  if (isThenable(value)) {
+    const { memory } = state.env;
+    const charge = new Charge(memory, exchange.account, 'work');
+    const refusal = charge.grow(memory.weightOf(text));
+    value = Promise.resolve(value).finally(() => charge.set(0));
+    if (refusal) {
+      value.then(noop, noop);
+      exchange.refuse(statusOfRefusal(refusal), refusal, id);
+      return;
+    }
+  }
+  state.proceed(exchange, value, next, id);
+}
+
+function serveAlone(post: Post, message: Decoded): void {
+  const { state, exchange, peer, text } = post;
+  const { dispatcher } = state;
   const { io } = exchange;
   if (message.type === 'notification') {
-    const terms = makeTerms(host, host.withoutHandshake[0] as Revision, {}, undefined, origin);
-    const call = host.createCall(message, terms, NO_REPLY, text);
-    if (!isAuthorized(site, exchange, call)) return;
-    host.dispatch(call);
-    exchange.respond(202);
+    const terms = makeTerms(dispatcher, dispatcher.withoutHandshake[0] as Revision, {}, undefined, peer);
+    if (dispatchIfAllowed(post, message, terms, silentReply(exchange))) exchange.respond(202);
     return;
   }
   if (message.type !== 'request') {
@@ -85,43 +125,47 @@ function serveAlone({ site, exchange, origin, text }: Post, message: Decoded): v
   const meta = metaOf(message.params);
   requireTermsIn(meta);
   requireHeader(io, REVISION_HEADER, meta[META_REVISION]);
-  const terms = requestTerms(host, meta, origin);
-  const call = host.createCall(message, terms, new PostReply(site, exchange, terms), text);
+  const terms = requestTerms(dispatcher, meta, peer);
+  const job = dispatcher.createJob(message, terms, new PostReply(state, exchange, terms), text);
   const dispatch = (): void => {
     if (message.method === LISTEN && !exchange.accepts(STREAM_TYPE)) {
       exchange.refuse(406, `${LISTEN} needs a client that accepts ${STREAM_TYPE}`, message.id);
-    } else if (isAuthorized(site, exchange, call)) host.dispatch(call);
+    } else if (isAuthorized(post, job.call)) dispatcher.dispatch(job);
   };
-  site.proceed(exchange, checkMirrored(site, io, message, call), dispatch, message.id);
+  proceed(post, checkMirrored(dispatcher, io, message, job.call), dispatch, message.id);
 }
 
-function serveInitialize({ site, exchange, origin, text }: Post, message: RequestMessage): void {
-  const session = site.hasSessions ? new HttpSession(site, exchange) : NO_SESSION;
-  const terms = handshakeTerms(site.host, message.params, origin, session);
-  const call = site.host.createCall(message, terms, new PostReply(site, exchange, terms), text);
-  if (isAuthorized(site, exchange, call)) site.host.dispatch(call);
+function serveInitialize(post: Post, message: RequestMessage): void {
+  const { state, exchange, peer } = post;
+  const terms = handshakeTerms(state.dispatcher, message.params, peer, state.sessions?.begin(exchange) ?? NO_SESSION);
+  dispatchIfAllowed(post, message, terms, new PostReply(state, exchange, terms));
 }
 
 function serveInSession(post: Post, body: Decoded | Decoded[]): void {
-  const { site, exchange, origin } = post;
+  const { state, exchange, peer } = post;
+  const { dispatcher, sessions } = state;
   const id = !Array.isArray(body) && body.type === 'request' ? body.id : undefined;
-  if (site.hasSessions) {
-    joinSession(site, exchange, origin, id, (terms, { key }) => serveUnder(post, body, terms, key));
-  } else if (hasSoundRevision(site, exchange, id)) {
-    const { withHandshake } = site.host;
+  if (sessions) {
+    proceed(
+      post,
+      sessions.join(exchange, peer, id),
+      (session) => session && serveUnder(post, body, session.terms, session),
+      id,
+    );
+  } else if (state.hasSoundRevision(exchange, id)) {
     const stated = exchange.io.header(REVISION_HEADER) ?? UNSTATED_HTTP_REVISION;
-    const revision = findRevision(withHandshake, stated) ?? withHandshake.at(-1);
-    if (revision) serveUnder(post, body, makeTerms(site.host, revision, {}, undefined, origin, NO_SESSION), undefined);
-    else exchange.refuse(400, batchNotNegotiated(site.env.revisions[0]).error);
+    const revision = findRevision(dispatcher.withHandshake, stated) ?? dispatcher.withHandshake.at(-1);
+    if (revision) serveUnder(post, body, makeTerms(dispatcher, revision, {}, undefined, peer, NO_SESSION));
+    else exchange.refuse(400, batchNotNegotiated(state.env.revisions[0]).error);
   }
 }
 
-function serveUnder(post: Post, body: Decoded | Decoded[], terms: ServerTerms, key: string | undefined): void {
-  const { site, exchange, text } = post;
-  const { host } = site;
+function serveUnder(post: Post, body: Decoded | Decoded[], terms: ServerTerms, session?: JoinedSession): void {
+  const { state, exchange } = post;
+  const reply = new PostReply(state, exchange, terms, session);
   if (!Array.isArray(body) && body.type === 'request') {
-    const call = host.createCall(body, terms, new PostReply(site, exchange, terms, key), text);
-    if (isAuthorized(site, exchange, call)) host.dispatch(call);
+    if (session?.wasCancelled(body.id)) reply.answer(undefined);
+    else dispatchIfAllowed(post, body, terms, reply);
     return;
   }
   if (Array.isArray(body) && !terms.revision.batches) {
@@ -131,45 +175,69 @@ function serveUnder(post: Post, body: Decoded | Decoded[], terms: ServerTerms, k
   // The status is for the whole POST, so all of it is authorized before any of it runs.
   const batch = [body].flat();
   const isAllowed = (message: Decoded) =>
-    !('method' in message) || isAuthorized(site, exchange, host.createCall(message, terms, NO_REPLY, ''));
+    !('method' in message) || isAuthorized(post, state.dispatcher.createJob(message, terms, NO_REPLY, '').call);
   if (!batch.every(isAllowed)) return;
-  const relays: MaybePromise<void>[] = [];
-  const reply = new PostReply(site, exchange, terms, key);
-  serveBatch(batch, reply, site.env.limits.maxMessageBytes, (message, itsReply) => {
-    relays.push(serveMember(site, message, terms, key, itsReply));
+  const deliveries: MaybePromise<unknown>[] = [];
+  serveBatch(state.env, batch, reply, (message, itsReply, text) => {
+    deliveries.push(serveMember({ ...post, text }, message, terms, session, itsReply));
   });
-  const relayed = relays.some(isThenable) ? Promise.all(relays) : undefined;
-  site.proceed(exchange, relayed, () => batch.some(expectsAnswer) || exchange.respond(202));
+  const isAnswered = batch.some(expectsAnswer);
+  proceed(post, deliveries.some(isThenable) ? Promise.all(deliveries) : deliveries, (outcomes) => {
+    if (isAnswered) return;
+    // The client must learn of it, or its call would wait for a question that it has answered.
+    if (outcomes.includes(false))
+      exchange.refuse(400, 'No call waits for this answer: it is over, or is in another process');
+    else exchange.respond(202);
+  });
 }
 
+/** Gives false for an answer that nobody waits for. */
 function serveMember(
-  site: Site,
+  { state, exchange, text }: Post,
   message: Decoded,
   terms: ServerTerms,
-  key: string | undefined,
+  session: JoinedSession | undefined,
   reply: Reply,
-): MaybePromise<void> {
-  const { host, peers } = site;
+): MaybePromise<unknown> {
+  const { dispatcher, env } = state;
   if (message.type === 'invalid' && !message.isResponse)
     return refuse(reply, message.id, message.error, terms.revision);
-  if (!('method' in message)) {
-    // Our own ids on HTTP are strings.
-    return key !== undefined && typeof message.id === 'string' ? peers.tell(key, ['answer', message]) : undefined;
-  }
+  if (!('method' in message)) return session?.answer(message) ?? false;
   const { id, method, params } = message;
   if (id === undefined && (method === CANCELLED || method === PROGRESS)) {
-    if (site.env.tracing) site.env.trace('in', message, terms.revision);
-    return key !== undefined && method === CANCELLED ? peers.cancel(key, params?.requestId) : undefined;
+    if (env.tracing) env.trace('in', message, terms.revision);
+    return method === CANCELLED ? session?.cancel(params?.requestId) : undefined;
   }
-  if (id !== undefined && method === INITIALIZE)
-    return refuse(reply, id, invalid(id, 'A batch must not hold initialize').error);
-  if (id !== undefined && site.closing) return refuse(reply, id, busy('the server is closing'));
-  host.dispatch(host.createCall(message, terms, id === undefined ? NO_REPLY : reply, ''));
+  if (id === undefined) return dispatcher.dispatch(dispatcher.createJob(message, terms, silentReply(exchange), text));
+  if (method === INITIALIZE) return refuse(reply, id, invalid(id, 'A batch must not hold initialize').error);
+  if (state.isClosing) return refuse(reply, id, busy('the server is closing'));
+  return session?.wasCancelled(id)
+    ? reply.answer(undefined)
+    : dispatcher.dispatch(dispatcher.createJob(message, terms, reply, text));
 }
 
-function isAuthorized(site: Site, exchange: Exchange, call: ServerCall): boolean {
-  const { caller, method, params } = call;
-  const refusal = caller && site.guard?.authorize?.(caller, method, params, call.settings);
+/** For a notification, which is charged to its sender but never answered. */
+function silentReply({ account }: Exchange): Reply {
+  return { ...NO_REPLY, account };
+}
+
+function dispatchIfAllowed(
+  post: Post,
+  message: RequestMessage | NotificationMessage,
+  terms: ServerTerms,
+  reply: Reply,
+): boolean {
+  const { dispatcher } = post.state;
+  const job = dispatcher.createJob(message, terms, reply, post.text);
+  const isAllowed = isAuthorized(post, job.call);
+  if (isAllowed) dispatcher.dispatch(job);
+  return isAllowed;
+}
+
+function isAuthorized({ state, exchange }: Post, call: ServerCall): boolean {
+  const { caller } = call;
+  const refusal =
+    caller && state.env.unawaited(state.guard?.authorize?.(caller, call.method, call.params, call.settings));
   if (refusal) exchange.relay(refusal);
   return !refusal;
 }

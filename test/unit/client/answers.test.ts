@@ -23,7 +23,7 @@ describe.each(ERAS)('a client on %s', (revision) => {
       method: 'notifications/progress',
       params: { progressToken: params._meta.progressToken, progress: 1 },
     };
-    for (const stray of [`${id}`, id + 1, null]) send({ id: stray, result: { from: 'stray' } });
+    for (const stray of [`0${id}`, id + 1, null]) send({ id: stray, result: { from: 'stray' } });
     send(progress);
     send({ id, result: { from: 'first' } });
     send({ id, error: { code: 1, message: 'second' } });
@@ -31,6 +31,13 @@ describe.each(ERAS)('a client on %s', (revision) => {
     expect(await call).toEqual({ from: 'first' });
     expect(onProgress).toHaveBeenCalledTimes(1);
     expect(received).toHaveLength(1);
+  });
+
+  it('takes an answer whose id has come back as a string', async () => {
+    const { client, received, send } = await rawServer(revision);
+    const call = client.request('a');
+    send({ id: `${received[0].id}`, result: { from: 'string' } });
+    expect(await call).toEqual({ from: 'string' });
   });
 
   it('takes no answer to a request that it has not written yet', async () => {
@@ -48,7 +55,7 @@ describe.each(ERAS)('a client on %s', (revision) => {
 
   it('leaves it to the caller to try a busy server again', async () => {
     const { client, received } = await rawServer(revision, {
-      a: () => ({ error: { code: ErrorCode.Busy, message: 'Busy' } }),
+      a: () => ({ error: { code: ErrorCode.Busy, message: 'Busy', data: { retryable: true } } }),
     });
     expect(await failure(client.request('a'))).toMatchObject({ retryable: true, outcome: 'answered' });
     expect(received).toHaveLength(1);

@@ -163,12 +163,24 @@ describe.each(ERAS)('on %s', (revision) => {
   const page = (name: string, nextCursor?: string) => ({ prompts: [{ name }], nextCursor });
 
   it.each([
-    ['never advances', () => page('a', 'same'), ['a']],
-    ['goes round', (cursor?: string) => (cursor === '1' ? page('b', '0') : page('a', '1')), ['a', 'b']],
-    ['is empty', (cursor?: string) => (cursor === '' ? page('b') : page('a', '')), ['a', 'b']],
-  ])('gives each item once when a cursor %s', async (_, pageAt, names) => {
+    ['never advances', () => page('a', 'same')],
+    ['goes round', (cursor?: string) => (cursor === '1' ? page('b', '0') : page('a', '1'))],
+  ])('gives an error, and no part of the list, when a cursor %s', async (_, pageAt) => {
     const { client } = await paged(pageAt);
-    expect(namesOf((await client.listPrompts()).prompts)).toEqual(names);
+    expect(await failure(client.listPrompts())).toMatchObject({ option: 'maxPages' });
+  });
+
+  it.each(['', 'scroll'])('follows the cursor %j through empty pages and repeats', async (cursor) => {
+    const pages = [page('a', cursor), { prompts: [], nextCursor: cursor }, page('a', cursor), page('b')];
+    const { client } = await paged(() => pages.shift()!);
+    expect(namesOf((await client.listPrompts()).prompts)).toEqual(['a', 'b']);
+  });
+
+  it('gives up on a list that outgrows its share of memory', async () => {
+    const { client } = await paged((cursor = '') => page(cursor.padEnd(5000), `${cursor}x`), {
+      limits: { maxHeldBytesPerPeer: 100_000 },
+    });
+    expect(await failure(client.listPrompts())).toMatchObject({ option: 'maxHeldBytesPerPeer' });
   });
 
   it('gives up on a list that has no end', async () => {

@@ -214,6 +214,7 @@ describe.each(ERAS)('on %s', (revision) => {
     const failing = server.attach(() => expect.unreachable('Broken'));
     failing.receive('{"jsonrpc":"2.0","id":1,"method":"ping"}');
     await failing.closed;
+    expect(takeReports()).toMatchObject([{ error: { message: expect.stringContaining('Broken') } }]);
     expect(held[0]!.call.aborted).toBe(false);
     link.abort();
     held[0]!.finish('late');

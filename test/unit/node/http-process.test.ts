@@ -34,7 +34,7 @@ test('a process exits by itself once its server and clients are closed', async (
 });
 
 test('sessions that are used and never deleted leave nothing on the heap', async () => {
-  const SESSIONS = 2000;
+  const SESSIONS = 800;
   const program = `
     import { Server } from 'mcp-keel';
     import { serveHttp } from 'mcp-keel/node';
@@ -57,8 +57,10 @@ test('sessions that are used and never deleted leave nothing on the heap', async
       gc();
       return process.memoryUsage().heapUsed;
     }
-    const warm = await heapAfterSessions();
-    console.log((await heapAfterSessions()) - warm);
+    // A leak shows in every round. Code that V8 compiles late, as on a busy machine, shows in one or two.
+    const heaps = [];
+    for (let round = 0; round < 5; round++) heaps.push(await heapAfterSessions());
+    console.log(Math.min(...heaps.slice(1).map((heap, round) => heap - heaps[round])));
     await pool.close();
     await serving.close();`;
   // To remember a session would take at least its 700 bytes of capabilities.

@@ -20,11 +20,16 @@ test('a list that never ends under one cursor stops at the limit', async () => {
 });
 
 test.each(ERAS.flatMap((revision) => [-32000, -32602].map((code) => [revision, code] as const)))(
-  "%s: a handler's %i under HTTP 400 is an answer, so the call runs once and the session stays",
+  "%s: a handler's %i under HTTP 400 proves nothing, so the call runs once and the session stays",
   async (revision, code) => {
-    const site = await mockCalls(revision, (visit) => visit.reply(400, errorFor(visit.body.id, code, 'Half booked')));
+    const site = await mockCalls(revision, (visit) =>
+      visit.reply(400, errorFor(visit.body.id, code, 'Half booked, but the session is invalid')),
+    );
     const client = await open('undici', site);
-    expect(await failure(client.callTool({ name: 'book' }))).toMatchObject({ code, outcome: 'answered' });
+    expect(await failure(client.callTool({ name: 'book' }))).toMatchObject({
+      code,
+      outcome: revision === ERAS[1] && code === -32602 ? 'answered' : 'unknown',
+    });
     expect(site.all('tools/call')).toHaveLength(1);
     expect(client.connected).toBe(true);
   },

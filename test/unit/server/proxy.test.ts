@@ -56,7 +56,11 @@ describe.each(ERAS.flatMap((near) => ERAS.map((far) => [near, far])))('from %s t
     const params = { name: 'mirror', arguments: { a: null }, ...ODD };
     const result = await client.callTool(params);
     expect(result).toMatchObject({ content: [{ ...text('a'), ...ODD }], ...ODD, saw: params });
-    expect((await client.listTools()).tools[0]).toEqual({ name: 'mirror', inputSchema: { type: 'object' }, ...ODD });
+    expect((await client.listTools()).tools[0]).toEqual({
+      name: 'mirror',
+      inputSchema: { type: 'object', properties: {} },
+      ...ODD,
+    });
     expect(await failure(client.request('acme/fail'))).toMatchObject({ code: 4001, message: 'No', data: ODD });
   });
 

@@ -1,6 +1,8 @@
 // The calls of a run, and what must be true of each.
+
 import { getEventListeners } from 'node:events';
 import { type Client, ErrorCode, isMcpError, type McpError } from 'mcp-keel/core';
+import { isLie } from './lies.ts';
 import { answerTo, type HandlerRecords, type Job, resultOf, TOOLS } from './service.ts';
 import type { World } from './world.ts';
 
@@ -84,10 +86,9 @@ export class Calls implements HandlerRecords {
   }
 
   carriesOn(tag: number) {
-    const { settledAt = Infinity, rounds } = this.#records[tag]!;
+    const { settledAt = Infinity } = this.#records[tag]!;
     const { now, maxLatency, faults } = this.#world;
-    // A cancel may overtake a request over HTTP, so only a handler that had begun is sure to hear of it.
-    const mustHaveHeard = faults.size === 0 && rounds[0]! < settledAt && now > settledAt + 20 * maxLatency;
+    const mustHaveHeard = faults.size === 0 && now > settledAt + 20 * maxLatency;
     this.#world.expect(!mustHaveHeard, 'a handler was not told that its call was given up');
   }
 
@@ -158,14 +159,16 @@ export class Calls implements HandlerRecords {
     this.#settled(record, `${error.kind}, ${error.outcome}`);
     world.expect(isMcpError(error) && this.#isRealCause(record, error), `a call failed without cause: ${error}`);
     world.expect(
-      error.outcome !== 'not-sent' || record.rounds.length === 0,
+      (error.outcome !== 'not-sent' && !error.retryable) || record.rounds.length === 0,
       'a call that ran was reported as not sent',
     );
   }
 
   #isRealCause(record: Record, error: McpError) {
     const { now, faults } = this.#world;
-    const isBroken = faults.has('cut') || faults.has('restart') || faults.has('close');
+    const isBroken = faults.has('cut') || faults.has('restart') || faults.has('close') || faults.has('lie');
+    if (faults.has('lie') && isLie(error)) return true;
+    if (error.option === 'maxHeldBytes' || error.message.includes('limits.maxHeldBytes')) return this.#serverMayBeBusy;
     if (error.kind === 'cancelled') return record.signal?.aborted && error.cause === record.signal.reason;
     if (error.kind === 'connection') return isBroken;
     if (error.kind === 'timeout') {

@@ -1,6 +1,8 @@
 // HTTP between an injected `fetch` and fetch handlers: requests overtake each other, and go to any replica.
+
 import type { SharedState, StreamStore } from 'mcp-keel/core';
 import { createFetchHandler, type FetchHandler, memorySessions, memoryStreams, transportTo } from 'mcp-keel/web';
+import { withLies } from './lies.ts';
 import type { Binding } from './pipes.ts';
 import type { Service } from './service.ts';
 import { Lane, type World } from './world.ts';
@@ -45,7 +47,7 @@ function exchange(world: World, replica: Replica, url: string, { method, headers
     method,
     url,
     headers: sent,
-    text: async () => body,
+    arrayBuffer: async () => new TextEncoder().encode(body),
     get signal() {
       clientGone ??= new AbortController();
       return clientGone.signal;
@@ -77,7 +79,7 @@ function exchange(world: World, replica: Replica, url: string, { method, headers
     });
     up.carry(async () => {
       world.note(`server gets ${method}`, `${headers['last-event-id'] ?? ''} ${body}`);
-      const response = await replica.handler(request);
+      const response = withLies(world, body, await replica.handler(request));
       const { status } = response;
       world.note(`server answers ${method}`, status);
       reader = response.body?.getReader();

@@ -127,7 +127,10 @@ const stream: Wiring = (world, service, cuts) => {
       const far: Duplex = socket('down', () => near);
       serveStream(service(), far);
       cuts.push(() => {
-        for (const end of [near, far]) world.after(world.upTo(world.maxLatency), () => end.destroy(new Error('reset')));
+        for (const end of [near, far])
+          world.after(world.upTo(world.maxLatency), () =>
+            end.destroy(Object.assign(new Error('reset'), { code: 'ECONNRESET' })),
+          );
       });
       return near;
     },

@@ -40,6 +40,9 @@ export class Service extends Server {
       },
     );
     this.#world = world;
+    world.invariants.push(() =>
+      world.expect(this.heldBytes <= this.limits.maxHeldBytes, 'a server holds more than its budget'),
+    );
     this.onWatch((_, watched) => {
       this.watchers += watched ? 1 : -1;
     });

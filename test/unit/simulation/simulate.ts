@@ -1,7 +1,9 @@
 // One run: connect, work under faults, recover, close, and see that nothing is left.
+
 import { Client, isMcpError, REVISIONS, type Transport } from 'mcp-keel/core';
 import { Calls } from './calls.ts';
 import { httpBinding } from './http.ts';
+import { isLie } from './lies.ts';
 import { type Binding, pipeBinding, WIRINGS } from './pipes.ts';
 import { answerTo, RESOURCE, Service } from './service.ts';
 import { Watches } from './watches.ts';
@@ -35,7 +37,7 @@ class Run {
   readonly calls: Calls;
   readonly #watches: Watches;
   readonly #services: Service[] = [];
-  readonly #serverLimits: { maxRequestsPerPeer?: number; maxUnsentBytes?: number } = {};
+  readonly #serverLimits: { maxRequestsPerPeer?: number; maxUnsentBytes?: number; maxHeldBytes?: number } = {};
   /** Whether the server is pinned to the revision, and the client has to find that out. */
   readonly #detects: boolean;
   readonly #client: Client;
@@ -48,7 +50,9 @@ class Run {
     this.revision = world.chance(0.25) ? REVISIONS[0]! : world.pick(REVISIONS);
     this.#detects = world.chance(0.3);
     const mayBeBusy = world.chance(0.1);
-    if (mayBeBusy) this.#serverLimits.maxRequestsPerPeer = 2;
+    if (mayBeBusy && world.chance(0.5)) this.#serverLimits.maxRequestsPerPeer = 2;
+    else if (mayBeBusy) this.#serverLimits.maxHeldBytes = world.pick([20_000, 30_000]);
+    world.hasLiar = world.chance(0.2);
     if (world.chance(0.3)) this.#serverLimits.maxUnsentBytes = 200;
     this.calls = new Calls(world, mayBeBusy);
     this.#watches = new Watches(world, mayBeBusy);
@@ -189,7 +193,8 @@ class Run {
     const probe = this.calls.start(this.#client, 'plain', { steps: 0, pause: 0, padding: '' });
     await world.until(() => this.calls.areSettled, MINUTE);
     // This binding shows a cut only at the next write, and a server that is busy says so.
-    const isExcused = (this.bindingName === 'direct' && world.faults.size > 0) || probe.error?.retryable;
+    const isExcused =
+      (this.bindingName === 'direct' && world.faults.size > 0) || probe.error?.retryable || isLie(probe.error);
     world.expect(probe.settledAt !== undefined && (!probe.error || isExcused), `no recovery: ${probe.error}`);
     if (!this.#watches.areAnyOpen) return;
     world.expect(await isHeard(), 'a subscription missed a change, and was never told');
@@ -232,5 +237,8 @@ class Run {
     this.calls.checkEnd();
     // Handlers that ignore their abort run out here.
     world.expect(await world.until(() => world.clock.timers === 0, 20 * MINUTE), 'something goes on for ever');
+    await world.clock.advance(1);
+    for (const { heldBytes } of this.#services)
+      world.expect(heldBytes === 0, 'a server still charges somebody for memory');
   }
 }

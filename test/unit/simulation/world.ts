@@ -32,7 +32,7 @@ export class World {
   readonly clock = virtualClock();
   readonly violations: string[] = [];
   /** What has been done to the run so far, and so may be given as a cause. */
-  readonly faults = new Set<'cut' | 'restart' | 'stall' | 'close'>();
+  readonly faults = new Set<'cut' | 'restart' | 'stall' | 'close' | 'lie'>();
   /** Objects that must be garbage after the run, though its client and servers are kept. */
   readonly witnesses: { what: string; ref: WeakRef<object> }[] = [];
   /** Only in a replay. */
@@ -42,6 +42,9 @@ export class World {
   /** The engine's timers that would keep a process alive, with their owners. */
   readonly heldTimers = new Map<object, string>();
   portListeners = 0;
+  hasLiar = false;
+  /** Checked whenever either side writes. */
+  readonly invariants: (() => void)[] = [];
   /** Whether the binding may hold output back until the end of a real turn of the event loop. */
   batchesWrites = false;
   readonly #pieces: number;
@@ -106,6 +109,7 @@ export class World {
   /** Sees what either side writes. */
   overhear(side: string, text: string) {
     this.note(`${side} writes`, text);
+    for (const check of this.invariants) check();
     // Time must not leap before the output has left.
     if (this.batchesWrites) this.after(0, () => {});
     this.expect(!text.includes(TOO_LATE), 'something was written for a call after its abort');

@@ -49,7 +49,7 @@ export function tools({ connect, since }: Setting) {
         ...(since('2025-06-18') && later),
         ...(since(LEGACY) && { icons }),
       },
-      { name: 'bare', inputSchema: { type: 'object' } },
+      { name: 'bare', inputSchema: { type: 'object', properties: {} } },
     ]);
     expect((await client.callTool({ name: 'bare' })).content).toEqual([]);
   });

@@ -6,6 +6,7 @@ import { connect as connectSocket } from 'node:net';
 import { proxyFetch } from 'mcp-keel/node';
 import { request as undiciRequest } from 'undici';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { proxyFor } from '../../../../src/node/proxy.ts';
 import { answerTo, CLIENTS, ERAS, event, failure, mock, mockCalls, open } from '../../../support/http/clients.ts';
 import { listen, startSite } from '../../../support/http/sites.ts';
 import { LEGACY, MODERN, textOf, until } from '../../../support/http/wire.ts';
@@ -43,6 +44,9 @@ async function proxyTo(port: number, tunnels = true) {
   return { address: `127.0.0.1:${proxy.port}`, asked };
 }
 
+/** Only the proxy is dialled, and that reaches one port on loopback whatever name it is asked for. */
+const remote = (port: number, scheme = 'http') => ({ url: `${scheme}://mcp.invalid:${port}/mcp` });
+
 describe('a proxy', () => {
   test.each([
     ['HTTP_PROXY', 'http://'],
@@ -52,15 +56,15 @@ describe('a proxy', () => {
     const server = await mock(MODERN);
     const { address, asked } = await proxyTo(server.port);
     useProxies({ [name]: scheme + address });
-    expect(textOf(await (await open('undici', server)).callTool(tool))).toBe('ok');
-    expect(asked[0].target).toBe(`127.0.0.1:${server.port}`);
+    expect(textOf(await (await open('undici', remote(server.port))).callTool(tool))).toBe('ok');
+    expect(asked[0].target).toBe(`mcp.invalid:${server.port}`);
   });
 
   test('need not tunnel plain HTTP', async () => {
     const server = await mock(MODERN);
     const { address, asked } = await proxyTo(server.port, false);
     useProxies({ HTTP_PROXY: `http://${address}` });
-    expect(textOf(await (await open('undici', server)).callTool(tool))).toBe('ok');
+    expect(textOf(await (await open('undici', remote(server.port))).callTool(tool))).toBe('ok');
     expect(asked).toHaveLength(2);
   });
 
@@ -68,24 +72,34 @@ describe('a proxy', () => {
     const { port } = await mock(MODERN);
     const { address, asked } = await proxyTo(port, false);
     useProxies({ HTTPS_PROXY: `http://ann:secret@${address}` });
-    const error = await failure(
-      open('undici', { url: `https://127.0.0.1:${port}/mcp`, headers: { authorization: 'Bearer a' } }),
-    );
+    const error = await failure(open('undici', { ...remote(port, 'https'), headers: { authorization: 'Bearer a' } }));
     expect(error).toMatchObject({
       kind: 'connection',
       outcome: 'not-sent',
-      message: expect.stringMatching(/^(?!.*secret).*403/),
+      message: expect.stringMatching(`^(?!.*secret).*through the proxy http://${address}.*403`),
     });
     expect(asked).toMatchObject([
-      { target: `127.0.0.1:${port}`, headers: { 'proxy-authorization': `Basic ${btoa('ann:secret')}` } },
+      { target: `mcp.invalid:${port}`, headers: { 'proxy-authorization': `Basic ${btoa('ann:secret')}` } },
     ]);
     expect(asked[0].headers.authorization).toBeUndefined();
   });
 
-  test.each(['other.example, 127.0.0.1', '*'])('is passed by with NO_PROXY=%s', async (NO_PROXY) => {
+  test.each([
+    ['other.example, .corp.example', 'http://mcp.corp.example', false],
+    ['corp.example:443', 'https://corp.example', false],
+    ['*', 'http://a.example', false],
+    ['corp.example:443', 'http://corp.example', true],
+    ['corp.example', 'http://notcorp.example', true],
+    ['', 'http://[::1]:3000', false],
+  ])('with NO_PROXY=%s is used for %s: %s', (NO_PROXY, url, isUsed) => {
+    useProxies({ HTTP_PROXY: 'http://127.0.0.1:9', NO_PROXY });
+    expect(proxyFor(new URL(url)) !== undefined).toBe(isUsed);
+  });
+
+  test('is passed by for this machine', async () => {
     const server = await mock(MODERN);
     const { address, asked } = await proxyTo(server.port);
-    useProxies({ HTTP_PROXY: `http://${address}`, NO_PROXY });
+    useProxies({ HTTP_PROXY: `http://${address}` });
     expect([textOf(await (await open('undici', server)).callTool(tool)), asked]).toEqual(['ok', []]);
   });
 
@@ -93,11 +107,11 @@ describe('a proxy', () => {
     const issuer = await listen((_, response) => response.end('token'));
     const server = await mock(MODERN);
     const { address, asked } = await proxyTo(issuer.port);
-    useProxies({ HTTP_PROXY: `http://${address}`, NO_PROXY: `127.0.0.1:${server.port}` });
-    const headers = async ({ fetch }) => ({ authorization: await (await fetch(issuer.url)).text() });
+    useProxies({ HTTP_PROXY: `http://${address}` });
+    const headers = async ({ fetch }) => ({ authorization: await (await fetch(remote(issuer.port).url)).text() });
     await open('undici', { url: server.url, auth: { headers, challenged: async () => {} } });
     expect([server.visits[0].headers.authorization, asked.length]).toEqual(['token', 1]);
-    expect([await (await proxyFetch(issuer.url)).text(), asked.length]).toEqual(['token', 2]);
+    expect([await (await proxyFetch(remote(issuer.port).url)).text(), asked.length]).toEqual(['token', 2]);
   });
 });
 

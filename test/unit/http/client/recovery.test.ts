@@ -54,7 +54,7 @@ describe.each(CLIENTS)('%s client', (kind) => {
     });
 
     test('a second 404 goes to the caller', async () => {
-      const server = await mockCalls(LEGACY, (visit) => visit.reply(404));
+      const server = await mock(LEGACY, (visit) => ['tools/call', 'ping'].includes(visit.what) && visit.reply(404));
       expect((await failure((await open(kind, server)).callTool(tool))).status).toBe(404);
       expect(server.all('tools/call')).toHaveLength(2);
     });
@@ -71,16 +71,65 @@ describe.each(CLIENTS)('%s client', (kind) => {
     });
 
     test('is also renewed where the server says so with 400', async () => {
-      const server = await mockCalls(
+      const server = await mock(
         LEGACY,
         (visit) =>
-          visit.headers['mcp-session-id'] === 's1' && visit.reply(400, errorFor(null, -32000, 'No valid session ID')),
+          visit.body?.id !== undefined &&
+          visit.headers['mcp-session-id'] === 's1' &&
+          visit.reply(400, errorFor(null, -32000, 'No valid session ID')),
       );
       expect(textOf(await (await open(kind, server)).callTool(tool))).toBe('ok');
     });
 
+    const handlers = (status: number, text: string) => (visit) =>
+      visit.reply(status, errorFor(visit.body.id, -32000, text));
+    test.each([
+      ['a ping succeeds', handlers(400, 'Charged, but the session failed'), undefined],
+      ['a ping succeeds after a 404', handlers(404, 'Charged, but no receipt was found'), undefined],
+      [
+        'a ping is refused in other words',
+        handlers(400, 'Charged, but the session failed'),
+        handlers(400, 'No valid session'),
+      ],
+      ['every ping is refused alike, in a new session too', handlers(400, 'Bad request'), handlers(400, 'Bad request')],
+    ])('is not taken for proven if %s', async (_, onCall, onPing) => {
+      const server = await mock(LEGACY, (visit) =>
+        visit.what === 'ping' ? onPing?.(visit) : visit.what === 'tools/call' && onCall(visit),
+      );
+      const error = await failure((await open(kind, server)).callTool(tool));
+      expect([error.outcome, error.retryable, server.all('tools/call').length]).toEqual(['unknown', undefined, 1]);
+    });
+
+    test.each([
+      [429, -32000],
+      [503, -31001],
+      [401, -32000],
+      [400, -32020],
+    ])(
+      "is not the only thing that a handler's error can look like: %i with %i is not repeated",
+      async (status, code) => {
+        const server = await mock(
+          MODERN,
+          (visit) =>
+            visit.what === 'tools/call' && visit.reply(status, errorFor(visit.body.id, code), { 'retry-after': '0' }),
+        );
+        const auth = { headers: () => ({}), challenged: async () => {} };
+        const error = await failure((await open(kind, { url: server.url, auth })).callTool(tool));
+        expect([error.outcome === 'not-sent', error.retryable, server.all('tools/call').length]).toEqual([
+          false,
+          undefined,
+          1,
+        ]);
+      },
+    );
+
     test('a call that is in flight on it still gets its answer', async () => {
-      const server = await mockCalls(LEGACY, (visit, nth) => nth === 1 || (nth === 2 && visit.reply(404)));
+      const server = await mock(
+        LEGACY,
+        (visit, nth) =>
+          (visit.what === 'tools/call' && nth === 1) ||
+          (visit.body?.id !== undefined && visit.headers['mcp-session-id'] === 's1' && visit.reply(404)),
+      );
       const client = await open(kind, server);
       const earlier = client.callTool(tool);
       const waiting = await until(() => server.all('tools/call')[0]);

@@ -16,6 +16,7 @@ describe.each(CLIENTS)('%s client', (kind) => {
     test.each([
       ['400 with no body', (visit) => visit.reply(400)],
       ['404 with a page', (visit) => visit.reply(404, '<h1>Not found</h1>')],
+      ['a plain 500', (visit) => visit.reply(500, '{"jsonRpcError":{"code":-32603}}')],
       ['422', (visit) => visit.reply(422, 'Unexpected message')],
       ['200 with an error', (visit) => visit.reply(200, errorFor(visit.body.id, -32601))],
       ['200 with an empty result', (visit) => visit.answer({})],
@@ -28,7 +29,7 @@ describe.each(CLIENTS)('%s client', (kind) => {
     test.each([
       [401, '', 'auth'],
       [429, '', 'connection'],
-      [500, '', 'connection'],
+      [502, '', 'connection'],
       [400, errorFor(1, -32020), 'protocol'],
       [400, errorFor(1, -32022, 'No', { supported: ['2099-01-01'] }), 'not-negotiated'],
     ])('does not fall back after %i %j', async (status, body, errorKind) => {

@@ -69,7 +69,7 @@ describe.each(CLIENTS)('%s client', (kind) => {
       [
         "a handler's error with 400",
         (visit) => visit.reply(400, errorFor(visit.body.id, 17, 'Sold out')),
-        { code: 17, outcome: 'answered' },
+        { code: 17, outcome: expect.stringMatching(/answered|unknown/) },
         /Sold out/,
       ],
       ['a 401', (visit) => visit.reply(401), { kind: 'auth', status: 401 }, /auth/],

@@ -145,13 +145,13 @@ describe.each(ADAPTERS)('%s adapter', (adapter) => {
     });
 
     test.each([
-      [{ 'mcp-session-id': undefined }, 400],
-      [{ 'mcp-session-id': 'never-issued' }, 404],
-      [{ 'mcp-protocol-version': '1999-01-01' }, 400],
-    ])('%o gets %i on POST, GET and DELETE', async (headers, status) => {
+      [{ 'mcp-session-id': undefined }, 400, 405],
+      [{ 'mcp-session-id': 'never-issued' }, 404, 404],
+      [{ 'mcp-protocol-version': '1999-01-01' }, 400, 400],
+    ])('%o gets %i on POST, and %i on GET and DELETE', async (headers, status, other) => {
       const session = (await handshake((await startSite(adapter)).url)).with(headers);
       expect(await (await session.request('ping')).refusal()).toEqual([status, expect.any(Number), 7]);
-      expect([(await session.get()).status, (await session.end()).status]).toEqual([status, status]);
+      expect([(await session.get()).status, (await session.end()).status]).toEqual([other, other]);
     });
 
     test('without a version header, the negotiated revision holds', async () => {

@@ -93,12 +93,13 @@ describe.each(ADAPTERS)('%s adapter', (adapter) => {
     }
   });
 
-  test('an ended session stays ended when its name has been forgotten', async () => {
+  test('an ended session stays ended, and an idle one alive, however many others end', async () => {
     const { url } = await startSite(adapter, { limits: { maxSessions: 1 } });
     const first = await handshake(url);
+    const idle = await handshake(url);
     await first.end();
     for (let count = 0; count < 15; count++) await (await handshake(url)).end();
-    expect([await ping(first), await ping(await handshake(url))]).toEqual([404, 200]);
+    expect([await ping(first), await ping(idle)]).toEqual([404, 200]);
   });
 
   test('another caller can do nothing with a session or its streams', async () => {

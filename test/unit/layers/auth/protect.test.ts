@@ -253,7 +253,7 @@ test('the other entry points take in nothing of either layer', async () => {
     metafile: true,
   });
   const imported = Object.values(metafile.inputs).flatMap(({ imports }) => imports.map(({ path }) => path));
-  expect(imported).toContain('src/server/server.ts');
+  expect(imported).toContain('src/server.ts');
   expect(imported.filter((path) => /^(src\/layers\/o?auth\/|jose|oauth4webapi)/.test(path))).toEqual([]);
 });
 

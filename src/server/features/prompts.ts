@@ -1,0 +1,95 @@
+import { andThen, type MaybePromise } from '../../engine/maybe.ts';
+import { invalidParams } from '../../jsonrpc/errors.ts';
+import { isObject, type JsonObject } from '../../jsonrpc/messages.ts';
+import { quote } from '../../jsonrpc/text.ts';
+import type { GetPromptResult, InputRequired, Prompt, PromptArgument } from '../../protocol/types/index.ts';
+import { type BaseServer, dispatcherOf } from '../base-server.ts';
+import type { ServerCall } from '../call.ts';
+import { checkBlock } from '../content.ts';
+import { Catalog } from './catalog.ts';
+import type { CompletableSettings, Registration } from './settings.ts';
+import type { NoStrayKeys } from './stray-keys.ts';
+
+/** The arguments of a prompt, typed from their list. */
+export type PromptArguments<List extends readonly PromptArgument[]> = {
+  [Argument in List[number] as Argument extends { required: true } ? Argument['name'] : never]: string;
+} & { [Argument in List[number] as Argument['name']]?: string };
+
+/** What a prompt's handler returns. A string is one message from the user. */
+export type PromptReturn = string | GetPromptResult | InputRequired;
+
+/** A prompt as it is listed, with its arguments typed. */
+export type PromptDefinition<List extends readonly PromptArgument[]> = Prompt & {
+  arguments?: List;
+} & NoStrayKeys<'inputSchema'>;
+
+/** What the feature `prompts` gives. */
+export interface Prompts<Context = unknown> {
+  /** Adds a prompt. Required arguments are there, and all are strings, before the handler runs. */
+  prompt<const List extends readonly PromptArgument[] = []>(
+    definition: PromptDefinition<List>,
+    handler: (args: PromptArguments<List>, call: ServerCall<Context>) => MaybePromise<PromptReturn>,
+    settings?: CompletableSettings<Context>,
+  ): Registration;
+}
+
+const GET_PROMPT = 'prompts/get';
+
+/** The feature that serves prompts. */
+export function prompts<Context>(server: BaseServer<Context>): Prompts<Context> {
+  const dispatcher = dispatcherOf(server);
+  const catalog = new Catalog(dispatcher, {
+    noun: 'prompt',
+    methods: ['prompts/list', GET_PROMPT],
+    schemaKeys: ['arguments'],
+    settings: ['complete'],
+  });
+  dispatcher.findSettingsBy(GET_PROMPT, (call) => catalog.find(call.params.name, call)?.settings);
+  dispatcher.offer(GET_PROMPT, (params, call) => {
+    const { definition, handler } = catalog.require(params.name, call);
+    const args = checkedArguments(definition as Prompt, params.arguments ?? {});
+    return andThen(handler(args as never, call as ServerCall<never>), toResult);
+  });
+  dispatcher.addHooks({
+    completablePrompt: (name, call, mustExist) =>
+      (mustExist ? catalog.require(name, call) : catalog.find(name, call))?.settings,
+  });
+  return {
+    prompt(definition, handler, settings = {}) {
+      const names = ((definition.arguments ?? []) as readonly PromptArgument[]).map((argument) => argument.name);
+      if (new Set(names).size < names.length || !names.every(Boolean)) {
+        throw new TypeError(`Each argument of the prompt ${quote(definition.name)} needs a name of its own`);
+      }
+      return catalog.add({ definition, settings: settings as CompletableSettings, handler });
+    },
+  };
+}
+
+function checkedArguments(prompt: Prompt, args: unknown): JsonObject {
+  if (!isObject(args)) throw invalidParams('"arguments" must be an object');
+  const fault = (name: string, what: string) =>
+    invalidParams(`The argument ${quote(name)} of the prompt ${quote(prompt.name)} ${what}`);
+  // Without a prototype, an absent argument named `toString` is absent too.
+  const checked: JsonObject = Object.create(null);
+  for (const name in args) {
+    if (typeof args[name] === 'string') checked[name] = args[name];
+    else if (args[name] !== null) throw fault(name, 'must be a string');
+  }
+  for (const { name, required } of prompt.arguments ?? []) {
+    if (required && checked[name] === undefined) throw fault(name, 'is missing');
+  }
+  return checked;
+}
+
+function toResult(value: unknown): JsonObject {
+  if (typeof value === 'string') return { messages: [{ role: 'user', content: { type: 'text', text: value } }] };
+  const result = (value ?? {}) as JsonObject;
+  if (result.resultType === 'input_required') return result;
+  if (!Array.isArray(result.messages)) throw new TypeError('A prompt must return a string or { messages }');
+  for (const message of result.messages) {
+    checkBlock(message?.content);
+    if (message.role !== 'user' && message.role !== 'assistant')
+      throw new TypeError('A role must be user or assistant');
+  }
+  return result;
+}
