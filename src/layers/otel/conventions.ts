@@ -1,5 +1,6 @@
 // The names and values that the OpenTelemetry conventions for MCP give to things.
 import type { JsonObject } from '../../core.ts';
+import { stringifyExact } from '../../extend.ts';
 
 /** The attributes that tell one kind of operation from another. They go on metrics too, so they must be few. */
 export type Labels = {
@@ -19,6 +20,9 @@ export interface Failure {
 
 /** The conventions' value for what has no name of its own. */
 export const OTHER = '_OTHER';
+
+/** Parse error, invalid request, method not found, invalid params, and resource not found. */
+const CALLER_MISTAKES = [-32700, -32600, -32601, -32602, -32002];
 
 const LONGEST_NAME = 128;
 const LONGEST_URI = 2048;
@@ -46,7 +50,7 @@ export function resourceUriOf(method: string, params: JsonObject | undefined, wh
 /** A result that cannot be serialised is for the engine to report, not for us. */
 export function payloadOf(value: unknown): string | undefined {
   try {
-    return JSON.stringify(value);
+    return stringifyExact(value);
   } catch {
     return undefined;
   }
@@ -54,6 +58,11 @@ export function payloadOf(value: unknown): string | undefined {
 
 export function failureIn(result: JsonObject | undefined): Failure | undefined {
   return result?.isError === true ? { type: 'tool_error' } : undefined;
+}
+
+/** Like a 4xx in HTTP, such a failure is an error of the side that sent the request, and not of the side that serves. */
+export function isCallerMistake({ code }: Failure): boolean {
+  return code !== undefined && CALLER_MISTAKES.includes(code);
 }
 
 export function codedFailure({ code, message }: { code: number; message: string }): Failure {

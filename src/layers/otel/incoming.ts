@@ -9,17 +9,16 @@ import {
 } from '../../core.ts';
 import { errorForPeer, hasHandshake, isThenable, messageOf, resultOfToolError } from '../../extend.ts';
 import { codedFailure, type Failure, failureIn, labelsOf, OTHER } from './conventions.ts';
-import { Operation, Telemetry, type TelemetryOptions } from './telemetry.ts';
+import { Operation, type Telemetry } from './telemetry.ts';
 
 type Call = ServerCall | ClientCall;
 
 /** Middleware that records what a server or client serves. A synchronous handler stays synchronous. */
-export function recordIncoming<C extends Call>(options: TelemetryOptions): Middleware<C> {
-  const telemetry = new Telemetry('server', options);
+export function recordIncoming<C extends Call>(telemetry: Telemetry): Middleware<C> {
   const knownMethods = new Set<string>();
 
   function isKnown({ id, method, negotiation }: Call, failure: Failure | undefined): boolean {
-    // A notification that nothing handles passes in silence, so there only the method table can tell.
+    // An unknown request fails with "method not found". An unknown notification does not, so its name is looked up.
     if (id !== undefined && failure?.code !== ErrorCode.MethodNotFound) return true;
     if (!knownMethods.has(method) && Object.hasOwn(negotiation.methods, method)) knownMethods.add(method);
     return knownMethods.has(method);
@@ -54,12 +53,12 @@ export function recordIncoming<C extends Call>(options: TelemetryOptions): Middl
     if (!isThenable(result)) return succeed(result);
     // A handler may never return once its call is aborted. For a subscription, that is the ordinary end.
     const { signal } = call;
-    const onAbort = (): void => {
+    const endAborted = (): void => {
       const { kind: type, message } = signal.reason as McpError;
       end(undefined, method === 'subscriptions/listen' ? undefined : { type, message });
     };
-    if (signal.aborted) onAbort();
-    else signal.addEventListener('abort', onAbort);
+    if (signal.aborted) endAborted();
+    else signal.addEventListener('abort', endAborted);
     return result.then(succeed, fail);
   };
 }

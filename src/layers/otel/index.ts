@@ -12,13 +12,14 @@ export type { TelemetryOptions };
  * Call it before other layers, so that its spans cover them.
  */
 export function instrumentServer<Context>(server: Server<Context>, options: TelemetryOptions = {}): void {
-  server.use(recordIncoming(options));
+  server.use(recordIncoming(new Telemetry('server', options, (error) => server.report(error))));
 }
 
 /** Records each request that a client makes, with the trace context in its `_meta`, and all that it is asked. */
 export function instrumentClient(client: Client, options: TelemetryOptions = {}): void {
-  const telemetry = new Telemetry('client', options);
-  client.useIncoming(recordIncoming(options));
+  const report = (error: unknown): void => client.report(error);
+  const telemetry = new Telemetry('client', options, report);
+  client.useIncoming(recordIncoming(new Telemetry('server', options, report)));
   client.use(async (request, next) => {
     const { method, params } = request;
     const operation = new Operation(telemetry, { method, params, revision: revisionOf(client) });
@@ -33,7 +34,7 @@ export function instrumentClient(client: Client, options: TelemetryOptions = {})
   });
 }
 
-/** A client that has not connected has none, and the request itself will say so. */
+/** `undefined` for a client that has not connected. Its request then fails with the usual error. */
 function revisionOf(client: Client): string | undefined {
   try {
     return client.negotiation.revision;

@@ -4,6 +4,7 @@ import {
   type Context,
   context,
   type Histogram,
+  INVALID_SPAN_CONTEXT,
   type MeterProvider,
   metrics,
   propagation,
@@ -15,7 +16,15 @@ import {
 } from '@opentelemetry/api';
 import type { JsonObject } from '../../core.ts';
 import { isObject } from '../../extend.ts';
-import { type Failure, type Labels, labelsOf, payloadOf, resourceUriOf, spanName } from './conventions.ts';
+import {
+  type Failure,
+  isCallerMistake,
+  type Labels,
+  labelsOf,
+  payloadOf,
+  resourceUriOf,
+  spanName,
+} from './conventions.ts';
 
 /** How a server or client is instrumented. */
 export interface TelemetryOptions {
@@ -47,12 +56,24 @@ const BUCKET_SECONDS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 12
 export class Telemetry {
   readonly side: Side;
   readonly options: TelemetryOptions;
+  readonly #report: (error: unknown) => void;
   #meterProvider: MeterProvider | undefined;
   #duration: Histogram | undefined;
 
-  constructor(side: Side, options: TelemetryOptions) {
+  constructor(side: Side, options: TelemetryOptions, report: (error: unknown) => void) {
     this.side = side;
     this.options = options;
+    this.#report = report;
+  }
+
+  /** Providers, samplers and propagators are the user's. If one throws, that goes to `onError`, and the call goes on. */
+  attempt<Result>(work: () => Result): Result | undefined {
+    try {
+      return work();
+    } catch (error) {
+      this.#report(error);
+      return undefined;
+    }
   }
 
   /** The global provider may be registered after we are set up, and instruments made before that stay dead. */
@@ -84,8 +105,8 @@ export class Operation {
     const { side, options } = telemetry;
     const { tracerProvider = trace.getTracerProvider(), payloads = false } = options;
     const ambient = context.active();
-    const parent = side === 'server' ? extract(params, ambient) : ambient;
-    // Where the peer names the parent, a span of the transport's is kept as a link.
+    const parent = (side === 'server' && telemetry.attempt(() => extract(params, ambient))) || ambient;
+    // If the peer names the parent, the span that was active, such as that of the HTTP request, becomes a span link.
     const displaced = trace.getSpan(ambient) !== trace.getSpan(parent) && trace.getSpanContext(ambient);
     this.#telemetry = telemetry;
     this.#labels = labelsOf(method, params);
@@ -98,9 +119,11 @@ export class Operation {
     };
     const kind = side === 'server' ? SpanKind.SERVER : SpanKind.CLIENT;
     const links = displaced ? [{ context: displaced }] : [];
-    this.#span = tracerProvider.getTracer(SCOPE).startSpan(spanName(this.#labels), { kind, attributes, links }, parent);
+    const start = (): Span =>
+      tracerProvider.getTracer(SCOPE).startSpan(spanName(this.#labels), { kind, attributes, links }, parent);
+    this.#span = telemetry.attempt(start) ?? trace.wrapSpanContext(INVALID_SPAN_CONTEXT);
     this.#context = trace.setSpan(parent, this.#span);
-    this.#record('gen_ai.tool.call.arguments', params?.arguments);
+    telemetry.attempt(() => this.#record('gen_ai.tool.call.arguments', params?.arguments));
   }
 
   /** Runs the work with this span as the active one. */
@@ -111,9 +134,9 @@ export class Operation {
   /** Gives params whose `_meta` names this span as the parent. */
   inject(params: JsonObject | undefined): JsonObject | undefined {
     const carrier: JsonObject = {};
-    propagation.inject(this.#context, carrier);
+    this.#telemetry.attempt(() => propagation.inject(this.#context, carrier));
     if (Object.keys(carrier).length === 0) return params;
-    // A trace state that a proxy was handed belongs to the parent that is being replaced.
+    // A proxy may pass on the `tracestate` of its own caller. That belongs to the old `traceparent`, so it goes too.
     const { tracestate: _, ...meta } = isObject(params?._meta) ? params._meta : ({} as JsonObject);
     return { ...params, _meta: { ...meta, ...carrier } };
   }
@@ -122,21 +145,29 @@ export class Operation {
   end(result: JsonObject | undefined, failure: Failure | undefined, narrow?: (labels: Labels) => Labels): void {
     if (this.#isOver) return;
     this.#isOver = true;
+    const telemetry = this.#telemetry;
     const span = this.#span;
     const labels = narrow?.(this.#labels) ?? this.#labels;
+    const isError = failure !== undefined && !(telemetry.side === 'server' && isCallerMistake(failure));
     const outcome: Attributes = {};
-    if (failure) {
-      outcome['error.type'] = failure.type;
-      if (failure.code !== undefined) outcome['rpc.response.status_code'] = String(failure.code);
-      const message = this.#telemetry.options.payloads ? failure.message : undefined;
-      span.setAttributes(outcome).setStatus({ code: SpanStatusCode.ERROR, message });
-    } else if ((result?.resultType ?? 'complete') === 'complete') {
-      this.#record('gen_ai.tool.call.result', result?.structuredContent ?? result?.content);
-    }
-    if (labels !== this.#labels) span.updateName(spanName(labels));
-    span.end();
+    if (isError) outcome['error.type'] = failure.type;
+    if (failure?.code !== undefined) outcome['rpc.response.status_code'] = String(failure.code);
+    telemetry.attempt(() => {
+      span.setAttributes(outcome);
+      if (isError) {
+        span.setStatus({
+          code: SpanStatusCode.ERROR,
+          message: telemetry.options.payloads ? failure.message : undefined,
+        });
+      } else if ((result?.resultType ?? 'complete') === 'complete') {
+        this.#record('gen_ai.tool.call.result', result?.structuredContent ?? result?.content);
+      }
+      if (labels !== this.#labels) span.updateName(spanName(labels));
+      span.end();
+    });
     const seconds = (performance.now() - this.#startedAt) / 1000;
-    this.#telemetry.duration.record(seconds, { ...this.#common, ...labels, ...outcome }, this.#context);
+    const attributes = { ...this.#common, ...labels, ...outcome };
+    telemetry.attempt(() => telemetry.duration.record(seconds, attributes, this.#context));
   }
 
   #record(attribute: string, value: unknown): void {

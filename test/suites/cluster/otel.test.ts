@@ -1,7 +1,7 @@
 import { SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
-import { Client, connectInMemory, Server, ToolError } from 'mcp-keel';
+import { Client, connectInMemory, RpcError, Server, ToolError } from 'mcp-keel';
 import { connect } from 'mcp-keel/node';
 import { instrumentClient, instrumentServer } from 'mcp-keel/otel';
 import { followTasks, serveTasks } from 'mcp-keel/tasks';
@@ -102,6 +102,25 @@ test('failures are classed, reported once, and end the span even if the handler 
   await until(() => expect(types(SpanKind.SERVER)).toEqual(['tool_error', '-32603', 'cancelled']));
   expect(spans().every(({ status }) => status.code === SpanStatusCode.ERROR)).toBe(true);
   expect(errors).toHaveLength(1);
+});
+
+test("a caller's mistake is an error of the side that sent it, and not of the side that served", async () => {
+  const { server, client, metric } = await setUp();
+  server.prompt({ name: 'broken' }, () => Promise.reject(new RpcError(-32000, 'Broken')));
+  await client.callTool({ name: 'unknown' }).catch(() => {});
+  await client.request('unknown').catch(() => {});
+  await client.getPrompt({ name: 'broken' }).catch(() => {});
+  const outcomeOf = (each: any) => [each.attributes['rpc.response.status_code'], each.attributes['error.type']];
+  const outcomes = (kind: SpanKind) => spans(kind).map((span) => [...outcomeOf(span), span.status.code]);
+  const { UNSET, ERROR } = SpanStatusCode;
+  expect(outcomes(SpanKind.CLIENT)).toEqual(['-32602', '-32601', '-32000'].map((code) => [code, code, ERROR]));
+  expect(outcomes(SpanKind.SERVER)).toEqual([
+    ['-32602', undefined, UNSET],
+    ['-32601', undefined, UNSET],
+    ['-32000', '-32000', ERROR],
+  ]);
+  const { dataPoints } = await metric('mcp.server.operation.duration');
+  expect(dataPoints.map(outcomeOf)).toContainEqual(['-32602', undefined]);
 });
 
 test.each([false, true])("with payloads: %s, that is whether users' data is recorded", async (payloads) => {

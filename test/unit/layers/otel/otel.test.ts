@@ -1,4 +1,5 @@
 // With no SDK registered. test/suites/cluster has the tests with one.
+import { INVALID_SPAN_CONTEXT, trace } from '@opentelemetry/api';
 import { Client, connectInMemory, Server } from 'mcp-keel';
 import { instrumentClient, instrumentServer } from 'mcp-keel/otel';
 import { expect, onTestFinished, test } from 'vitest';
@@ -35,3 +36,29 @@ test('a client that has not connected fails in the usual way', async () => {
     method: 'tools/call',
   });
 });
+
+test.each(['start', 'end', 'measure'])(
+  'a provider that throws at the %s goes to onError, and the call goes on',
+  async (step) => {
+    const at = <T>(name: string, value: T): T => {
+      if (name === step) throw new Error(step);
+      return value;
+    };
+    const newSpan = () =>
+      Object.assign(trace.wrapSpanContext(INVALID_SPAN_CONTEXT), { end: () => at('end', undefined) });
+    const providers: any = {
+      tracerProvider: { getTracer: () => ({ startSpan: () => at('start', newSpan()) }) },
+      meterProvider: { getMeter: () => ({ createHistogram: () => ({ record: () => at('measure', undefined) }) }) },
+    };
+    const errors: string[] = [];
+    const server = new Server(info, { onError: (error: any) => errors.push(`server ${error.message}`) });
+    server.tool({ name: 'hi' }, async () => 'hi');
+    const onError = (error: any) => errors.push(`client ${error.message}`);
+    const client = await connectInMemory(server, new Client(info, { onError }));
+    onTestFinished(() => client.close());
+    instrumentServer(server, providers);
+    instrumentClient(client, providers);
+    expect((await client.callTool({ name: 'hi' })).content).toEqual([{ type: 'text', text: 'hi' }]);
+    expect(errors.sort()).toEqual([`client ${step}`, `server ${step}`]);
+  },
+);
