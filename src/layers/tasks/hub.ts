@@ -1,26 +1,35 @@
 import { type Limits, McpError, type Server } from '../../core.ts';
+import { messageOf, within } from '../../extend.ts';
+import type { Ledger } from './limits.ts';
 import { hasEnded, TASK_CHANGED } from './protocol.ts';
 import { access, type Editor } from './records.ts';
-import type { Run, RunHost } from './run.ts';
+import type { Run, Supervisor } from './run.ts';
 import type { StoredTask, TaskStore } from './store.ts';
+
+/** A store that is away fails in the same way again and again. That is reported once in this time. */
+const REPEAT_INTERVAL = 10_000;
+/** How long to wait for the store to take a task's failure. */
+const STORE_PATIENCE = 1000;
 
 export function topicOf(taskId: string): string {
   return `task:${taskId}`;
 }
 
 /** Keeps one replica in step with the store: the tasks that it runs, and those that its subscribers follow. */
-export class Hub implements RunHost {
+export class Hub implements Supervisor {
   readonly store: TaskStore;
   readonly limits: Limits;
+  readonly ledger: Ledger<string>;
   readonly runs = new Map<string, Run>();
   readonly #server: Server;
-  readonly #runsByCaller = new Map<string | undefined, number>();
-  /** The version that subscribers were last told, for each task that has had any and has not ended. */
+  /** For each unfinished task that someone has subscribed to, the version that subscribers were last sent. */
   readonly #followed = new Map<string, number>();
   readonly #stopWatching: () => void;
   #ticker: ReturnType<typeof setInterval> | undefined;
+  #lastReport = { message: '', at: -Infinity };
 
-  constructor(server: Server, store: TaskStore) {
+  constructor(server: Server, store: TaskStore, ledger: Ledger<string>) {
+    this.ledger = ledger;
     this.store = store;
     this.limits = server.limits;
     this.#server = server;
@@ -35,32 +44,48 @@ export class Hub implements RunHost {
   }
 
   report(error: unknown): void {
+    const [message, at] = [messageOf(error), performance.now()];
+    if (message === this.#lastReport.message && at - this.#lastReport.at < REPEAT_INTERVAL) return;
+    this.#lastReport = { message, at };
     this.#server.report(error);
   }
 
-  runningFor(owner: string): number {
-    return this.#runsByCaller.get(owner) ?? 0;
+  /** Starts work that no request waits for, and reports what it throws or rejects with. */
+  guard(work: () => unknown): void {
+    new Promise((resolve) => resolve(work())).catch((error) => this.report(error));
   }
 
   add(run: Run): void {
     this.runs.set(run.taskId, run);
-    this.#count(run, 1);
     this.#startTicking();
   }
 
   release(run: Run): void {
     this.runs.delete(run.taskId);
-    this.#count(run, -1);
   }
 
-  /** Reads a task, or changes it, and lets all here that depends on it know. */
+  /** Reads or changes a task, and passes its state to its run and its subscribers on this replica. */
   async access(taskId: string, editor?: Editor): Promise<StoredTask | undefined> {
+    if (this.runs.get(taskId)?.hasNoPulse) await this.failDropped();
     const run = this.runs.get(taskId);
     const stored = await access(this.store, taskId, editor, run?.stored);
     run?.observe(stored);
     if (stored) this.#push(stored);
     else if (!this.store.leases?.recovering) this.#followed.delete(taskId);
     return stored;
+  }
+
+  /** Whether the oldest run seems to have been dropped by the runtime, and so may hold room that a new one needs. */
+  get mayHaveDropped(): boolean {
+    return this.runs.values().next().value?.hasNoPulse === true;
+  }
+
+  /** Fails the tasks whose handlers the runtime has dropped. */
+  async failDropped(): Promise<void> {
+    // Timers that are merely late run before this one.
+    await new Promise((resolve) => setTimeout(resolve, 1));
+    const dropped = [...this.runs.values()].filter((run) => run.hasNoPulse);
+    await within(STORE_PATIENCE, Promise.all(dropped.map((run) => run.failAsDropped())));
   }
 
   /** Pushes a task's present state, once the subscription that is being opened is in force, and every later one. */
@@ -74,35 +99,15 @@ export class Hub implements RunHost {
 
   /** Gives the tasks that run here the shutdown grace, and fails those that are left. */
   async close(): Promise<void> {
-    const within = async (ms: number, work: Promise<unknown>[]): Promise<void> => {
-      let timer: ReturnType<typeof setTimeout> | undefined;
-      const elapsed = new Promise((resolve) => {
-        if (ms < Infinity) timer = setTimeout(resolve, ms);
-      });
-      await Promise.race([Promise.all(work), elapsed]);
-      clearTimeout(timer);
-    };
     const left = (): Run[] => [...this.runs.values()];
     const reason = new McpError('connection', 'unknown', 'The server shut down before the task was done');
-    await within(
-      this.limits.shutdownGrace,
-      left().map((run) => run.over),
-    );
-    // If the store is away, the leases will say the same later.
-    await within(
-      this.store.leases?.interval ?? 1000,
-      left().map((run) => run.fail(reason)),
-    );
+    await within(this.limits.shutdownGrace, Promise.all(left().map((run) => run.over)));
+    // If the store is away, these tasks fail later, when their leases run out.
+    await within(this.store.leases?.interval ?? STORE_PATIENCE, Promise.all(left().map((run) => run.fail(reason))));
     for (const run of left()) run.stop(reason);
-    this.#stopWatching();
     this.#followed.clear();
     clearInterval(this.#ticker);
-  }
-
-  #count({ stored: { owner } }: Run, step: number): void {
-    const count = (this.#runsByCaller.get(owner) ?? 0) + step;
-    if (count > 0) this.#runsByCaller.set(owner, count);
-    else this.#runsByCaller.delete(owner);
+    this.#stopWatching();
   }
 
   #push({ task, version }: StoredTask): void {
@@ -115,8 +120,8 @@ export class Hub implements RunHost {
   }
 
   #refresh(taskId: string): void {
-    // A store that fails says afterwards that writes may have been missed, and then this runs again.
-    this.access(taskId).catch(() => undefined);
+    // No retry is needed: when a store is back, it tells its watchers to look at everything again.
+    this.access(taskId).catch((error) => this.report(error));
   }
 
   #startTicking(): void {
@@ -127,12 +132,12 @@ export class Hub implements RunHost {
         clearInterval(this.#ticker);
         this.#ticker = undefined;
       }
-      // A replica that dies writes nothing, so its tasks have to be looked at.
+      // A replica that dies writes nothing, so only a read can find that its tasks were abandoned.
       for (const taskId of this.#followed.keys()) if (!this.runs.has(taskId)) this.#refresh(taskId);
       try {
         if (this.runs.size > 0) await leases.renew([...this.runs.keys()]);
-      } catch {
-        // The store is away, and allows for that when it is back.
+      } catch (error) {
+        this.report(error);
       }
     }, leases.interval);
     this.#ticker.unref?.();

@@ -1,8 +1,9 @@
-import { positiveNumbers, requireRoom } from './limits.ts';
+import { parseExact, stringifyExact } from '../../extend.ts';
+import { Ledger, MEBIBYTE, positiveNumbers } from './limits.ts';
 import { hasEnded } from './protocol.ts';
 import type { StoredTask, TaskListener, TaskStore } from './store.ts';
 
-/** The bounds of {@link memoryTasks}. Sizes count the characters of a task's JSON. */
+/** The bounds of {@link memoryTasks}. A task's size is the memory that its JSON takes. */
 export interface MemoryTaskLimits {
   /** The default is 100,000. */
   maxTasks?: number;
@@ -16,14 +17,11 @@ export interface MemoryTaskLimits {
 
 interface Entry extends Pick<StoredTask, 'version' | 'owner' | 'expiresAt'> {
   readonly text: string;
+  readonly bytes: number;
 }
 
-interface Usage {
-  tasks: number;
-  bytes: number;
-}
-
-const MEBIBYTE = 1_048_576;
+/** However full the store is, a task may grow by this much to be cancelled, or to fail for want of room. */
+const ROOM_TO_END = 1024;
 const SWEEP_INTERVAL = 1000;
 
 /** Keeps tasks in this process. When it is full it refuses new ones: none is dropped before its time. */
@@ -33,25 +31,13 @@ export function memoryTasks(chosen: MemoryTaskLimits = {}): TaskStore {
     chosen,
   );
   const entries = new Map<string, Entry>();
-  const total: Usage = { tasks: 0, bytes: 0 };
-  const byCaller = new Map<string, Usage>();
+  const ledger = new Ledger('stored', { tasks: 'maxTasks', bytes: 'maxBytes' }, limits);
   const listeners = new Set<TaskListener>();
   let sweptAt = 0;
 
-  function count({ owner, text }: Entry, sign: 1 | -1): void {
-    const own = (owner !== undefined && byCaller.get(owner)) || { tasks: 0, bytes: 0 };
-    for (const usage of [total, own]) {
-      usage.tasks += sign;
-      usage.bytes += sign * text.length;
-    }
-    if (owner === undefined) return;
-    if (own.tasks > 0) byCaller.set(owner, own);
-    else byCaller.delete(owner);
-  }
-
   function remove(taskId: string): void {
     const entry = entries.get(taskId);
-    if (entry) count(entry, -1);
+    if (entry) ledger.add(entry.owner, { tasks: -1, bytes: -entry.bytes });
     entries.delete(taskId);
   }
 
@@ -63,38 +49,28 @@ export function memoryTasks(chosen: MemoryTaskLimits = {}): TaskStore {
     for (const [taskId, entry] of entries) if (entry.expiresAt <= now) remove(taskId);
   }
 
-  function admit({ owner, text }: Entry, before: Entry | undefined): void {
-    const tasks = before ? 0 : 1;
-    const bytes = text.length - (before?.text.length ?? 0);
-    if (bytes <= 0) return;
-    requireRoom('The number of stored tasks', total.tasks + tasks, limits, 'maxTasks');
-    requireRoom('The size of the stored tasks', total.bytes + bytes, limits, 'maxBytes');
-    if (owner === undefined) return;
-    const own = byCaller.get(owner) ?? { tasks: 0, bytes: 0 };
-    requireRoom("The number of this caller's tasks", own.tasks + tasks, limits, 'maxTasksPerCaller');
-    requireRoom("The size of this caller's tasks", own.bytes + bytes, limits, 'maxBytesPerCaller');
-  }
-
   return {
     put(stored: StoredTask) {
       const { version, owner, expiresAt, task } = stored;
       sweep();
       const before = entries.get(task.taskId);
       if (before && before.version >= version) return false;
-      const entry = { version, owner, expiresAt, text: JSON.stringify(stored) };
-      // However full the store is, a task can still be cancelled, or fail for that very reason.
-      const isBareEnd = hasEnded(task) && entry.text.length <= (before?.text.length ?? -Infinity) + 1024;
-      if (!isBareEnd || task.status === 'completed') admit(entry, before);
-      if (before) count(before, -1);
-      count(entry, 1);
-      entries.set(task.taskId, entry);
+      const text = stringifyExact(stored);
+      // One character beyond Latin-1 makes the whole string take two bytes for each.
+      const bytes = text.length * (/[\u0100-\uffff]/.test(text) ? 2 : 1);
+      const growth = { tasks: before ? 0 : 1, bytes: bytes - (before?.bytes ?? 0) };
+      const isBareEnd =
+        before && hasEnded(task) && task.status !== 'completed' && text.length <= before.text.length + ROOM_TO_END;
+      if (!isBareEnd) ledger.require(owner, growth);
+      ledger.add(owner, growth);
+      entries.set(task.taskId, { version, owner, expiresAt, text, bytes });
       for (const listener of listeners) listener(task.taskId, version);
       return true;
     },
     get(taskId) {
       sweep();
       const entry = entries.get(taskId);
-      return entry && entry.expiresAt > Date.now() ? JSON.parse(entry.text) : undefined;
+      return entry && entry.expiresAt > Date.now() ? (parseExact(entry.text) as StoredTask) : undefined;
     },
     delete: remove,
     watch(listener) {

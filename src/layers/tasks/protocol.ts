@@ -18,9 +18,6 @@ export const TASK_CHANGED = 'notifications/tasks';
 /** Where a task's `_meta` has the numbers of its handler's latest `call.progress`. */
 export const META_PROGRESS = 'mcp-keel/progress';
 
-/** Timers take a signed 32-bit delay, and fire at once for more. */
-export const LONGEST_DELAY = 0x7fff_ffff;
-
 /** The last three are final. */
 export type TaskStatus = 'working' | 'input_required' | 'completed' | 'failed' | 'cancelled';
 

@@ -1,6 +1,6 @@
 // Every change of a task's state. Any replica may make one, so each is a read, an edit and a conditional write.
 import { ErrorCode, type ErrorObject, type JsonObject, RpcError } from '../../core.ts';
-import { isObject, quote } from '../../extend.ts';
+import { isObject, quote, stringifyExact, weigh } from '../../extend.ts';
 import { hasEnded, type Task } from './protocol.ts';
 import type { StoredTask, TaskStore } from './store.ts';
 
@@ -21,8 +21,8 @@ export function failing({ code, message, data }: ErrorObject): Edit {
   return ending({ status: 'failed', statusMessage: message.slice(0, 200), error: { code, message, data } });
 }
 
-/** Takes the answers to open questions, and ignores all others. */
-export function answering(responses: JsonObject): Editor {
+/** Takes the answers to open questions, and ignores all others. `maxBytes` bounds those of one round together. */
+export function answering(responses: JsonObject, maxBytes: number): Editor {
   return ({ task, answers }) => {
     const questions = Object.entries(task.inputRequests ?? {});
     const open = questions.filter(([key]) => responses[key] == null);
@@ -35,14 +35,19 @@ export function answering(responses: JsonObject): Editor {
       }
       taken[key] = responses[key];
     }
+    // Every read of the task parses its answers, on whichever replica.
+    if (weigh(stringifyExact(taken)) > maxBytes) {
+      const message = `The memory that the answers need is over the limit of ${maxBytes} (maxRunningBytesPerCaller)`;
+      throw new RpcError(ErrorCode.InvalidParams, message, { option: 'maxRunningBytesPerCaller' });
+    }
     if (open.length > 0) return { task: { inputRequests: Object.fromEntries(open) }, answers: taken };
     return { task: { status: 'working', inputRequests: undefined }, answers: taken };
   };
 }
 
 /**
- * Gives a task's current state, after an edit if there is one. A task whose replica has died fails here, whoever
- * looks at it. `own` is the last state known to the replica that runs it, which puts back what the store has lost.
+ * Gives a task's current state, after an edit if there is one. If the task's replica has died, this marks it as failed.
+ * The replica that runs the task passes its own latest state as `own`, which is written back if the store has lost it.
  */
 export async function access(
   store: TaskStore,

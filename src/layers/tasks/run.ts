@@ -10,7 +10,16 @@ import {
   RpcError,
   type ServerCall,
 } from '../../core.ts';
-import { resultOfToolError } from '../../extend.ts';
+import {
+  exceedsBytes,
+  messageOf,
+  overLimit,
+  parseExact,
+  resultOfToolError,
+  stringifyExact,
+  weigh,
+} from '../../extend.ts';
+import type { Ledger } from './limits.ts';
 import { hasEnded, META_PROGRESS } from './protocol.ts';
 import { access, type Edit, type Editor, ending, failing } from './records.ts';
 import type { StoredTask, TaskStore } from './store.ts';
@@ -19,19 +28,27 @@ import type { StoredTask, TaskStore } from './store.ts';
 export type Next = (call?: ServerCall) => MaybePromise<JsonObject>;
 
 /** What a run needs of the server that it belongs to. */
-export interface RunHost {
+export interface Supervisor {
   readonly store: TaskStore;
   readonly limits: Limits;
+  /** Counts the tasks that run in this process, and the memory that they hold. */
+  readonly ledger: Ledger<string>;
+  /** Takes a failure of the store that no request waits for. */
   report(error: unknown): void;
-  /** Told once that the run needs no more looking after. */
+  /** Called once, when the run is over. */
   release(run: Run): void;
 }
 
 /** Progress is written at most this often. */
 const PROGRESS_INTERVAL = 100;
 const RETRY_INTERVAL = 500;
+const PULSE_INTERVAL = 1000;
 /** Room in a message for all that surrounds a task's result. */
 const ENVELOPE_BYTES = 1024;
+/** Roughly what a run takes beside its request. */
+const RUN_OVERHEAD = 4096;
+/** New tasks may fill this much of the memory. The rest is kept for the answers to tasks that are running. */
+const SHARE_FOR_NEW_TASKS = 7 / 8;
 
 /** One task on the replica that runs its handler. */
 export class Run {
@@ -39,41 +56,80 @@ export class Run {
   stored: StoredTask;
   /** Resolves when the run is over. */
   readonly over: Promise<void>;
-  readonly #host: RunHost;
+  readonly #supervisor: Supervisor;
   readonly #call: ServerCall;
   readonly #abort: (reason: McpError) => void;
   readonly #next: Next;
   readonly #deadline: ReturnType<typeof setTimeout>;
+  /** Some runtimes, such as workerd, drop a request's timers and I/O when it is answered. Then this one stops too. */
+  readonly #pulse: ReturnType<typeof setInterval>;
+  #pulsedAt = performance.now();
+  /** The keys of the answers that have been counted in `#heldBytes`. */
+  readonly #weighed = new Set<string>();
+  #heldBytes = 0;
+  #isHandlerRunning = false;
   #isOver = false;
   #resolveOver!: () => void;
   #onChange: (() => void) | undefined;
   #progress: { progress: number; total: number | undefined; message: string | undefined } | undefined;
   #progressTimer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(host: RunHost, stored: StoredTask, request: ServerCall, next: Next) {
-    const { call, abort } = request.detach();
-    call.progress = (progress, total, message) => this.#report(progress, total, message);
+  /** Throws if there is no room for another task. */
+  constructor(supervisor: Supervisor, stored: StoredTask, request: ServerCall, next: Next) {
+    const { call, abort, weight } = request.detach();
+    supervisor.ledger.require(stored.owner, { tasks: 1, bytes: weight + RUN_OVERHEAD }, SHARE_FOR_NEW_TASKS);
+    supervisor.ledger.add(stored.owner, { tasks: 1, bytes: 0 });
+    call.progress = (progress, total, message) => this.#noteProgress(progress, total, message);
     this.stored = stored;
-    this.#host = host;
+    this.#supervisor = supervisor;
     this.#call = call;
     this.#abort = abort;
     this.#next = next;
+    this.#hold(weight + RUN_OVERHEAD);
     this.over = new Promise((resolve) => {
       this.#resolveOver = resolve;
     });
     const limit = stored.task.ttlMs as number;
     const message = `The task's time is over the limit of ${limit} (ttlMs)`;
-    this.#deadline = setTimeout(() => this.fail(new McpError('timeout', 'unknown', message, { limit })), limit);
+    this.#deadline = setTimeout(() => {
+      // A handler that never returns must not keep its room for ever.
+      this.#isHandlerRunning = false;
+      if (this.#isOver) this.#letGo();
+      else void this.fail(new McpError('timeout', 'unknown', message, { limit }));
+    }, limit);
     this.#deadline.unref?.();
+    this.#pulse = setInterval(() => {
+      this.#pulsedAt = performance.now();
+    }, PULSE_INTERVAL);
+    this.#pulse.unref?.();
   }
 
   get taskId(): string {
     return this.stored.task.taskId;
   }
 
+  /** Also true just after the event loop was blocked, until the timers that are due have run. */
+  get hasNoPulse(): boolean {
+    return performance.now() - this.#pulsedAt > 2 * PULSE_INTERVAL;
+  }
+
+  /** Fails a task whose handler the runtime has dropped, so that no client waits for it. */
+  failAsDropped(): Promise<void> {
+    const message = 'The runtime stopped the task when its request had ended. The work may be partly done';
+    this.#supervisor.report(new Error(`${message}. Give serveTasks the option waitUntil, or use a Durable Object`));
+    this.#isHandlerRunning = false;
+    return this.fail(new McpError('connection', 'unknown', message));
+  }
+
   /** Runs the handler once. */
   async round(): Promise<JsonObject> {
-    return this.#next(this.#call);
+    this.#isHandlerRunning = true;
+    try {
+      return await this.#next(this.#call);
+    } finally {
+      this.#isHandlerRunning = false;
+      this.#letGo();
+    }
   }
 
   /** Takes the task from its first round to its end. It never rejects. */
@@ -92,16 +148,22 @@ export class Run {
       // After an abort, an exception is how most handlers stop.
       if (this.#call.aborted) return;
       const result = resultOfToolError(exception);
-      end = result ? this.#completing(result) : failing(this.#call.errorFor(exception));
+      end = result ? this.#completing(result) : this.#failing(exception);
     }
-    if (!this.#call.aborted) await this.#write(() => end);
+    if (this.#call.aborted) return;
+    // While the store is away, results pile up here. They are never refused, but they keep new tasks out.
+    if (!this.#isOver) this.#hold(weigh(stringifyExact(end)));
+    await this.#write(() => end);
   }
 
   /** Takes a state that was read from the store. */
   observe(stored: StoredTask | undefined): void {
     if (stored && stored.version >= this.stored.version) this.stored = stored;
-    if (stored && !hasEnded(stored.task)) this.#onChange?.();
-    // An end that the handler has brought about itself aborts nothing.
+    if (stored && !hasEnded(stored.task)) {
+      this.#weighAnswers();
+      this.#onChange?.();
+    }
+    // Only the handler's own result completes a task, so there is nothing left to abort.
     else if (stored?.task.status === 'completed') this.stop();
     else this.stop(new McpError('cancelled', 'unknown', stored?.task.error?.message ?? 'The task was cancelled'));
   }
@@ -112,32 +174,58 @@ export class Run {
     return this.#write(() => failing({ code: ErrorCode.InternalError, message: reason.message }));
   }
 
-  /** Lets go of the task, and with a reason aborts its handler. */
+  /** Ends the run. With a reason, it also aborts the handler. */
   stop(reason?: McpError): void {
     if (this.#isOver) return;
     this.#isOver = true;
-    clearTimeout(this.#deadline);
     clearTimeout(this.#progressTimer);
-    this.#host.release(this);
+    clearInterval(this.#pulse);
+    this.#supervisor.ledger.add(this.stored.owner, { tasks: -1, bytes: 0 });
+    this.#letGo();
+    this.#supervisor.release(this);
     if (reason && !this.#call.aborted) this.#abort(reason);
     this.#onChange?.();
     this.#resolveOver();
   }
 
+  #hold(bytes: number): void {
+    this.#heldBytes += bytes;
+    this.#supervisor.ledger.add(this.stored.owner, { tasks: 0, bytes });
+  }
+
+  /** A handler that goes on after its task was cancelled still holds its arguments, so they count until it returns. */
+  #letGo(): void {
+    if (!this.#isOver || this.#isHandlerRunning) return;
+    clearTimeout(this.#deadline);
+    this.#hold(-this.#heldBytes);
+  }
+
+  /** Any replica may have taken an answer, so only now can it be found that this one has no room for it. */
+  #weighAnswers(): void {
+    for (const [key, answer] of Object.entries(this.stored.answers ?? {})) {
+      if (this.#weighed.has(key) || this.#isOver || this.#call.aborted) continue;
+      this.#weighed.add(key);
+      const bytes = weigh(stringifyExact(answer));
+      const excess = this.#supervisor.ledger.excess(this.stored.owner, { tasks: 0, bytes });
+      if (excess) void this.fail(new McpError('limit', 'unknown', excess.message, { option: excess.option }));
+      else this.#hold(bytes);
+    }
+  }
+
   async #ask({ inputRequests = {} }: InputRequired, round: number): Promise<JsonObject> {
-    const { maxInputRounds } = this.#host.limits;
+    const { maxInputRounds } = this.#supervisor.limits;
     if (round > maxInputRounds) {
-      const message = `The number of input rounds is over the limit of ${maxInputRounds} (limits.maxInputRounds)`;
+      const message = overLimit('The number of input rounds', 'maxInputRounds', maxInputRounds);
       throw new RpcError(ErrorCode.InternalError, message);
     }
     const keys = Object.keys(inputRequests);
     if (keys.length === 0) return {};
-    // A key may serve only once in a task's life, and a handler is free to use one again.
+    // Each round has keys of its own, so an answer to round 1's `pay` can never count for round 2's.
     const onWire = (key: string): string => `${round}:${key}`;
     const questions = Object.fromEntries(Object.entries(inputRequests).map(([key, each]) => [onWire(key), each]));
-    // A handler may have written its need by hand. This throws for a question that the client has not declared.
+    // A handler may build its `input_required` result without `needInput`. This throws if the client cannot be asked.
     for (const [key, question] of Object.entries(questions)) this.#call.ask(key, question);
-    // A write that timed out may have arrived, and its questions been answered since.
+    // A write that seemed to fail may have arrived. To repeat it would drop the answers that have come since.
     const isAsked = ({ task, answers }: StoredTask): boolean =>
       keys.some((key) => task.inputRequests?.[onWire(key)] ?? answers?.[onWire(key)]);
     const asking: Edit = { task: { status: 'input_required', inputRequests: this.#carriable(questions) } };
@@ -155,35 +243,41 @@ export class Run {
     try {
       return ending({ status: 'completed', result: this.#carriable(result) as CallToolResult });
     } catch (exception) {
-      return failing(this.#call.errorFor(exception));
+      return this.#failing(exception);
     }
   }
 
-  /** What no `tasks/get` could deliver has to fail the task now. Gives a copy, which the handler cannot change. */
-  #carriable<Value extends JsonObject>(value: Value): Value {
-    const { maxMessageBytes } = this.#host.limits;
-    const text = JSON.stringify(value);
-    const room = Math.max(maxMessageBytes - ENVELOPE_BYTES, 0);
-    // A character takes three bytes at most, so most texts need no encoding.
-    if (text.length * 3 <= room || new TextEncoder().encode(text).length <= room) return JSON.parse(text);
-    const message = `The answer is over the limit of ${maxMessageBytes} (limits.maxMessageBytes)`;
+  #failing(exception: unknown): Edit {
+    try {
+      return failing(this.#carriable(this.#call.errorFor(exception)));
+    } catch (unwritable) {
+      return failing(this.#call.errorFor(unwritable));
+    }
+  }
+
+  /** Gives a copy that the handler cannot change. Throws for a value that is not JSON, or too large for `tasks/get`. */
+  #carriable<Value extends object>(value: Value): Value {
+    const { maxMessageBytes } = this.#supervisor.limits;
+    const text = stringifyExact(value);
+    if (!exceedsBytes(text, Math.max(maxMessageBytes - ENVELOPE_BYTES, 0))) return parseExact(text) as Value;
+    const message = overLimit('The answer', 'maxMessageBytes', maxMessageBytes);
     throw new RpcError(ErrorCode.InternalError, message, { option: 'maxMessageBytes' });
   }
 
-  #report(progress: number, total?: number, message?: string): void {
+  #noteProgress(progress: number, total?: number, message?: string): void {
     if (this.#isOver || !Number.isFinite(progress) || progress <= (this.#progress?.progress ?? -Infinity)) return;
     this.#progress = { progress, total: Number.isFinite(total) ? total : undefined, message };
     this.#progressTimer ??= setTimeout(async () => {
       const { message: statusMessage, ...numbers } = this.#progress ?? {};
       const task = { statusMessage, _meta: { [META_PROGRESS]: numbers } };
       this.#progressTimer = undefined;
-      // A report that cannot be written is overtaken by the next one, or by the end.
-      await this.#access(({ answers }) => ({ task, answers })).catch(() => undefined);
+      // It is not tried again, since the next report or the task's end will replace it.
+      await this.#access(({ answers }) => ({ task, answers })).catch((error) => this.#supervisor.report(error));
     }, PROGRESS_INTERVAL);
   }
 
   async #access(editor: Editor): Promise<void> {
-    this.observe(await access(this.#host.store, this.taskId, editor, this.stored));
+    this.observe(await access(this.#supervisor.store, this.taskId, editor, this.stored));
   }
 
   /** Keeps trying while the store is away, since the work cannot be done again. */
@@ -193,8 +287,9 @@ export class Run {
         return await this.#access(editor);
       } catch (error) {
         const { option } = ((error as ErrorObject | undefined)?.data ?? {}) as JsonObject;
-        if (attempt === 0) this.#host.report(error);
-        if (option) editor = () => failing({ code: ErrorCode.InternalError, message: (error as Error).message });
+        this.#supervisor.report(error);
+        // The store's limit refuses this state for good, so the task fails with that reason instead.
+        if (option) editor = () => failing({ code: ErrorCode.InternalError, message: messageOf(error) });
         if (this.stored.expiresAt <= Date.now()) this.observe(undefined);
         else if (!option || attempt > 0) await new Promise((resolve) => setTimeout(resolve, RETRY_INTERVAL));
       }

@@ -1,9 +1,9 @@
 import { ErrorCode, type Honoured, type JsonObject, RpcError, type Server, type ServerCall } from '../../core.ts';
-import { hasHandshake, isObject, quote } from '../../extend.ts';
+import { busy, hasHandshake, isObject, LONGEST_DELAY, overLimit, quote } from '../../extend.ts';
 import { Hub, topicOf } from './hub.ts';
-import { positiveNumbers, requireRoom } from './limits.ts';
+import { Ledger, MEBIBYTE, positiveNumbers } from './limits.ts';
 import { memoryTasks } from './memory-store.ts';
-import { LONGEST_DELAY, methods, TASKS_EXTENSION } from './protocol.ts';
+import { methods, TASKS_EXTENSION } from './protocol.ts';
 import { answering, type Editor, ending } from './records.ts';
 import { type Next, Run } from './run.ts';
 import type { StoredTask, TaskStore } from './store.ts';
@@ -18,8 +18,14 @@ export interface ServeTasksOptions {
   maxRunning?: number;
   /** The same for each caller that is signed in. The default is 1,000. */
   maxRunningPerCaller?: number;
+  /** The memory that the arguments and answers of running tasks take, once parsed. The default is 256 MiB. */
+  maxRunningBytes?: number;
+  /** The same for each caller that is signed in. The default is 160 MiB. */
+  maxRunningBytesPerCaller?: number;
   /** The default is the store of `mcp-keel/redis` where that is attached, and otherwise `memoryTasks()`. */
   store?: TaskStore;
+  /** For runtimes that stop a request's work once it is answered: it gets a promise for the end of each task. */
+  waitUntil?: (work: Promise<void>, call: ServerCall) => void;
 }
 
 /** A server's tasks. */
@@ -30,6 +36,14 @@ export interface TaskService {
 
 /** A task that ends at its last moment can still be fetched for this long, or for its `ttlMs` if that is less. */
 const AFTERLIFE = 60_000;
+const DEFAULTS = {
+  ttlMs: 3_600_000,
+  pollIntervalMs: 1000,
+  maxRunning: 10_000,
+  maxRunningPerCaller: 1000,
+  maxRunningBytes: 256 * MEBIBYTE,
+  maxRunningBytesPerCaller: 160 * MEBIBYTE,
+};
 const TASK_ID = /^[0-9a-f-]{36}$/;
 
 const defaultStores = /* @__PURE__ */ new WeakMap<object, TaskStore>();
@@ -58,7 +72,7 @@ export function serveTasks<Context>(server: Server<Context>, options: ServeTasks
   server.handle(methods.get, async ({ taskId }, call) => (await service.reach(taskId, call)).task);
   server.handle(methods.update, async ({ taskId, inputResponses }, call) => {
     if (!isObject(inputResponses)) throw new RpcError(ErrorCode.InvalidParams, 'inputResponses must be an object');
-    await service.reach(taskId, call, answering(inputResponses));
+    await service.reach(taskId, call, answering(inputResponses, service.limits.maxRunningBytesPerCaller));
   });
   server.handle(methods.cancel, async ({ taskId }, call) => {
     await service.reach(taskId, call, () => ending({ status: 'cancelled' }));
@@ -69,38 +83,38 @@ export function serveTasks<Context>(server: Server<Context>, options: ServeTasks
 }
 
 class Service {
+  readonly limits: Required<Omit<ServeTasksOptions, 'store' | 'waitUntil'>>;
   readonly #server: Server;
   readonly #store: TaskStore | undefined;
-  readonly #limits: Required<Omit<ServeTasksOptions, 'store'>>;
+  readonly #waitUntil: ServeTasksOptions['waitUntil'];
   #madeHub: Hub | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor(server: Server, { store, ...chosen }: ServeTasksOptions) {
-    const defaults = { ttlMs: 3_600_000, pollIntervalMs: 1000, maxRunning: 10_000, maxRunningPerCaller: 1000 };
+  constructor(server: Server, { store, waitUntil, ...chosen }: ServeTasksOptions) {
     this.#server = server;
     this.#store = store;
-    this.#limits = positiveNumbers(defaults, chosen);
+    this.#waitUntil = waitUntil;
+    this.limits = positiveNumbers(DEFAULTS, chosen);
     for (const name of ['ttlMs', 'pollIntervalMs'] as const) {
-      if (this.#limits[name] > LONGEST_DELAY) throw new TypeError(`${name} must be ${LONGEST_DELAY} (24 days) or less`);
-      this.#limits[name] = Math.ceil(this.#limits[name]);
+      if (this.limits[name] > LONGEST_DELAY) throw new TypeError(`${name} must be ${LONGEST_DELAY} (24 days) or less`);
+      this.limits[name] = Math.ceil(this.limits[name]);
     }
   }
 
   /** Made on first use, so that a shared store may be attached before or after `serveTasks`. */
   get #hub(): Hub {
-    this.#madeHub ??= new Hub(this.#server, this.#store ?? defaultStores.get(this.#server) ?? memoryTasks());
+    this.#madeHub ??= new Hub(
+      this.#server,
+      this.#store ?? defaultStores.get(this.#server) ?? memoryTasks(),
+      new Ledger('running', { tasks: 'maxRunning', bytes: 'maxRunningBytes' }, this.limits),
+    );
     return this.#madeHub;
   }
 
   async start(call: ServerCall, next: Next): Promise<JsonObject> {
     const hub = this.#hub;
-    const owner = call.caller?.id;
-    if (this.#closing) throw new RpcError(ErrorCode.Busy, 'The server is shutting down', { retryable: true });
-    requireRoom('The number of running tasks', hub.runs.size + 1, this.#limits, 'maxRunning');
-    if (owner !== undefined) {
-      const count = hub.runningFor(owner) + 1;
-      requireRoom("The number of this caller's running tasks", count, this.#limits, 'maxRunningPerCaller');
-    }
+    if (hub.mayHaveDropped) await hub.failDropped();
+    if (this.#closing) throw busy('The server is shutting down');
     const run = new Run(hub, this.#newTask(call), call, next);
     const { task } = run.stored;
     hub.add(run);
@@ -111,23 +125,24 @@ class Service {
       call.signal.throwIfAborted();
       const waited = new Promise<undefined>((resolve) => setTimeout(resolve, 0, undefined));
       const firstRound = run.round();
-      // What is there at once needs no task: a result, bad arguments, or questions to settle before the work.
+      // A handler that answers before it waits for I/O needs no task. It may have a cached result, or a first question.
       const early = await Promise.race([firstRound, waited]);
       if (early) return early;
       call.signal.throwIfAborted();
       isAnnounced = true;
       void run.complete(firstRound);
+      hub.guard(() => this.#waitUntil?.(run.over, call));
       return { resultType: 'task', ...task };
     } finally {
       if (!isAnnounced) {
         run.stop(call.aborted ? call.signal.reason : undefined);
-        // Should this fail, the task expires unseen.
-        Promise.resolve(hub.store.delete(task.taskId)).catch(() => undefined);
+        // If this fails, the task stays until it expires. No client has its id.
+        hub.guard(() => hub.store.delete(task.taskId));
       }
     }
   }
 
-  /** Gives a caller one of their tasks, after an edit if there is one. Another's is answered like none. */
+  /** Gives a caller one of their tasks, after an edit if there is one. Another caller's task looks like an unknown one. */
   async reach(taskId: unknown, call: ServerCall, editor?: Editor): Promise<StoredTask> {
     if (typeof taskId !== 'string') throw new RpcError(ErrorCode.InvalidParams, 'taskId must be a string');
     const stored = await this.#find(taskId, call, editor);
@@ -142,7 +157,7 @@ class Service {
       throw new RpcError(ErrorCode.InvalidParams, 'taskIds must be a list of strings');
     }
     if (taskIds.length > limit) {
-      const message = `The number of taskIds is over the limit of ${limit} (limits.maxWatchedResources)`;
+      const message = overLimit('The number of taskIds', 'maxWatchedResources', limit);
       throw new RpcError(ErrorCode.InvalidParams, message);
     }
     const accepted: string[] = [];
@@ -168,18 +183,18 @@ class Service {
       throw new RpcError(ErrorCode.InvalidParams, `This task needs the scopes ${scopes.join(' ')}`, { scopes });
     }
     if (!this.#hub.store.leases?.recovering) return undefined;
-    throw new RpcError(ErrorCode.Busy, 'The task store is recovering from an outage', { retryable: true });
+    throw busy('The task store is recovering from an outage');
   }
 
   #newTask({ caller, settings }: ServerCall): StoredTask {
-    const { ttlMs, pollIntervalMs } = this.#limits;
+    const { ttlMs, pollIntervalMs } = this.limits;
     const now = Date.now();
     const createdAt = new Date(now).toISOString();
     const taskId = crypto.randomUUID();
     return {
       version: 1,
       owner: caller?.id,
-      // A guard may have let other scopes stand for the tool's. Only those that the caller has are asked for again.
+      // A guard may accept `admin` in place of the tool's `write`. So later requests need only those that the caller has.
       scopes: settings?.scopes?.filter((scope) => caller?.scopes?.includes(scope)),
       expiresAt: now + ttlMs + Math.min(ttlMs, AFTERLIFE),
       task: { taskId, status: 'working', createdAt, lastUpdatedAt: createdAt, ttlMs, pollIntervalMs },

@@ -3,7 +3,7 @@ import type { Task } from './protocol.ts';
 
 /** A task with what the server alone knows of it. It is plain JSON. */
 export interface StoredTask {
-  /** Counts the writes. */
+  /** Goes up by one with each write. */
   readonly version: number;
   /** The id of its caller, if there is one. */
   readonly owner?: string | undefined;
@@ -22,8 +22,8 @@ export interface StoredTask {
 export type TaskListener = (taskId?: string, version?: number) => void;
 
 /**
- * Keeps tasks. A store that cannot serve throws an `RpcError` with the code `Busy`; if a limit is the reason, the
- * error's `data.option` names it.
+ * Keeps tasks. A store that cannot serve throws `busy(message)` of `mcp-keel/extend`. If a limit is the reason,
+ * `busy(message, option)` names it, and a task whose result is refused in that way fails instead of trying again.
  */
 export interface TaskStore {
   /** Writes a task in one step, unless the store has this version of it or a later one. Says whether it did. */

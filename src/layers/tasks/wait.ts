@@ -7,8 +7,8 @@ import {
   type Progress,
   type Subscription,
 } from '../../core.ts';
-import { isObject, printable } from '../../extend.ts';
-import { hasEnded, LONGEST_DELAY, META_PROGRESS, methods, TASK_CHANGED, type Task } from './protocol.ts';
+import { canonicalJson, isObject, LONGEST_DELAY, onAbort, printable } from '../../extend.ts';
+import { hasEnded, META_PROGRESS, methods, TASK_CHANGED, type Task } from './protocol.ts';
 
 /** How a task is waited for. `timeout` applies to each request, and `totalTimeout` to the whole wait. */
 export interface WaitOptions extends CallOptions {
@@ -37,7 +37,8 @@ export class Wait {
   /** For the requests that the wait makes. Its signal aborts when the wait is over. */
   readonly #requestOptions: CallOptions & { signal: AbortSignal };
   readonly #over = new AbortController();
-  readonly #asked = new Set<string>();
+  /** The question that was shown under each key. */
+  readonly #asked = new Map<string, string>();
   readonly #answer: (inputRequests: unknown) => Promise<JsonObject>;
   #resolve!: (task: Task) => void;
   #reject!: (error: unknown) => void;
@@ -71,9 +72,7 @@ export class Wait {
       this.#reject(new McpError('timeout', 'unknown', message, { option: 'totalTimeout', limit: totalTimeout }));
     };
     const timer = totalTimeout <= LONGEST_DELAY ? setTimeout(expire, totalTimeout) : undefined;
-    // One signal may serve many waits, and would warn of a leak if each listened to it directly.
-    const ownSignal = signal && AbortSignal.any([signal]);
-    ownSignal?.addEventListener('abort', cancel);
+    const stopWatching = signal && onAbort(signal, cancel);
     let subscription: Promise<Subscription | undefined> | undefined;
     if (signal?.aborted) cancel();
     else {
@@ -84,14 +83,14 @@ export class Wait {
       return await ended;
     } finally {
       clearTimeout(timer);
-      ownSignal?.removeEventListener('abort', cancel);
+      stopWatching?.();
       this.#over.abort();
       void subscription?.then((opened) => opened?.close());
     }
   }
 
   async #poll(known: Task | undefined): Promise<void> {
-    // A task that is announced as anything but working lacks the field that goes with its status.
+    // The answer that announces a task has no result or questions. So unless it is `working`, the task is read at once.
     if (known?.status === 'working') {
       this.#take(known);
       await this.#sleep(this.#pollInterval);
@@ -121,8 +120,9 @@ export class Wait {
   #take(task: Task): void {
     const updated = Date.parse(task.lastUpdatedAt);
     if (this.#over.signal.aborted) return;
-    // A poll and a push may cross.
-    if (!(updated < this.#lastUpdate) || hasEnded(task)) this.#tell(task);
+    // The answer to a poll may arrive after a newer state has been pushed.
+    const isOutdated = updated < this.#lastUpdate && !hasEnded(task);
+    if (!isOutdated) this.#tell(task);
     if (updated > this.#lastUpdate) this.#lastUpdate = updated;
     if (typeof task.pollIntervalMs === 'number') {
       this.#pollInterval = Math.max(task.pollIntervalMs, SHORTEST_POLL_INTERVAL);
@@ -131,7 +131,7 @@ export class Wait {
       this.#over.abort();
       this.#resolve(task);
     } else if (task.status === 'input_required' && isObject(task.inputRequests)) {
-      this.#respond(task.inputRequests).catch((error) => this.#over.signal.aborted || this.#reject(error));
+      this.#respond(task.inputRequests, isOutdated).catch((error) => this.#over.signal.aborted || this.#reject(error));
     }
   }
 
@@ -139,18 +139,31 @@ export class Wait {
     const { onStatus, onProgress } = this.#options;
     const numbers = (task._meta as JsonObject | undefined)?.[META_PROGRESS] as Progress | undefined;
     const summary = JSON.stringify([task.status, task.statusMessage, task.lastUpdatedAt, numbers]);
-    if (summary !== this.#lastReported) onStatus?.(task);
+    if (summary !== this.#lastReported) this.#guard(() => onStatus?.(task));
     this.#lastReported = summary;
     if (typeof numbers?.progress !== 'number' || numbers.progress <= this.#lastProgress) return;
     this.#lastProgress = numbers.progress;
-    onProgress?.({ ...numbers, message: task.statusMessage });
+    this.#guard(() => onProgress?.({ ...numbers, message: task.statusMessage }));
   }
 
-  async #respond(inputRequests: JsonObject): Promise<void> {
-    const fresh = Object.entries(inputRequests).filter(([key]) => !this.#asked.has(key));
+  /** What a listener throws or rejects with goes to `onError`, and the wait goes on. */
+  #guard(listener: () => unknown): void {
+    new Promise((resolve) => resolve(listener())).catch((error) => this.#client.report(error));
+  }
+
+  /** A state may only seem outdated, as replicas' clocks differ. So its new keys are asked, but it replaces no question. */
+  async #respond(inputRequests: JsonObject, isOutdated: boolean): Promise<void> {
+    const texts = new Map(Object.entries(inputRequests).map(([key, question]) => [key, canonicalJson(question)]));
+    const isShown = ([key]: [string, unknown]): boolean => this.#asked.get(key) === texts.get(key);
+    const fresh = Object.entries(inputRequests).filter((entry) =>
+      isOutdated ? !this.#asked.has(entry[0]) : !isShown(entry),
+    );
     if (fresh.length === 0) return;
-    for (const [key] of fresh) this.#asked.add(key);
-    const params = { taskId: this.#taskId, inputResponses: await this.#answer(Object.fromEntries(fresh)) };
+    for (const [key] of fresh) this.#asked.set(key, texts.get(key) as string);
+    // If the server has put another question under a key meanwhile, the answer to the old one must not count for it.
+    const answers = Object.entries(await this.#answer(Object.fromEntries(fresh))).filter(isShown);
+    if (answers.length === 0) return;
+    const params = { taskId: this.#taskId, inputResponses: Object.fromEntries(answers) };
     await this.#persist(() => this.#client.request(methods.update, params, this.#requestOptions));
   }
 

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, connectInMemory, ErrorCode, RpcError, Server, ToolError, toolFailure } from 'mcp-keel';
+import { busy, ExactNumber, exactNumbers } from 'mcp-keel/extend';
 import { followTasks, memoryTasks, serveTasks, TASKS_EXTENSION } from 'mcp-keel/tasks';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 
@@ -137,6 +138,23 @@ describe('the end of a task', () => {
     await expect(tasks.result(taskId)).rejects.toThrow(message);
   });
 
+  test('is a failure for an error whose data is not JSON', async () => {
+    const { connect, jobs, errors } = setUp();
+    const { tasks, start } = await connect();
+    const taskId = await start();
+    jobs[0]!.fail(new RpcError(1234, 'Broken', { n: 1n }));
+    await expect(tasks.result(taskId)).rejects.toThrow(/Internal error/);
+    expect(errors).toEqual([expect.any(TypeError)]);
+  });
+
+  test('keeps every digit of an exact number', async () => {
+    const { connect, jobs } = setUp();
+    const { tasks, start } = await connect({ numbers: exactNumbers });
+    const taskId = await start();
+    jobs[0]!.finish({ structuredContent: { id: new ExactNumber('9007199254740993') } });
+    expect(`${((await tasks.result(taskId)).structuredContent as any).id}`).toBe('9007199254740993');
+  });
+
   test('is held to the output schema that the client has listed', async () => {
     const { server, connect, job, running } = setUp();
     server.use(async (call, next) => ({ ...(await next()), ...(call.params.name && { structuredContent: {} }) }));
@@ -255,6 +273,32 @@ describe('questions', () => {
     await until(() => expect(calls[1].aborted).toBe(true));
   });
 
+  test('that a server replaces under the same key get the answer to the new one alone', async () => {
+    const server = new Server(info);
+    const asking = (message: string) => ({ pay: { method: 'elicitation/create', params: { ...form, message } } });
+    let state: object = { status: 'input_required', inputRequests: asking('Pay 10?') };
+    const updates: unknown[] = [];
+    server.use((call, next) => {
+      if (call.method === 'tasks/get') return { taskId: 't', pollIntervalMs: 10, ...state };
+      if (call.method !== 'tasks/update') return next();
+      updates.push(call.params.inputResponses);
+      state = { status: 'completed', result: { content: [] } };
+      return {};
+    });
+    serveTasks(server);
+    const open: (() => void)[] = [];
+    const elicitForm = ({ message }: any) => new Promise<any>((resolve) => open.push(() => resolve(accept(message))));
+    const client = await connectInMemory(server, new Client(info, { elicitForm }));
+    onTestFinished(() => client.close());
+    const result = followTasks(client, { maxPushed: 0 }).result('t');
+    await until(() => expect(open).toHaveLength(1));
+    state = { status: 'input_required', inputRequests: asking('Pay 900?') };
+    await until(() => expect(open).toHaveLength(2));
+    for (const answer of open) answer();
+    await result;
+    expect(updates).toEqual([{ pay: accept('Pay 900?') }]);
+  });
+
   test('end after maxInputRounds', async () => {
     const { server, connect } = setUp({}, { limits: { maxInputRounds: 2 } });
     server.tool({ name: 'loop' }, (_, call) => sleep(5).then(() => call.needInput('again')), { task: true });
@@ -330,11 +374,125 @@ describe('a caller', () => {
   });
 });
 
+describe('the memory of running tasks', () => {
+  // Each call takes about 45 kB.
+  const heavy = { name: 'job', arguments: { text: 'x'.repeat(20_000) } };
+
+  test.each([
+    ['maxRunningBytes', undefined],
+    ['maxRunningBytesPerCaller', { id: 'ann' }],
+  ])('is bounded by %s, until handlers have returned', async (option, caller) => {
+    const { connect, jobs } = setUp({ [option]: 120_000 });
+    const { tasks, start } = await connect({}, caller);
+    const [first] = [await tasks.start(heavy), await tasks.start(heavy)];
+    const refusal = { code: ErrorCode.Busy, data: { option } };
+    await expect(tasks.start(heavy)).rejects.toMatchObject(refusal);
+    await start();
+    await tasks.cancel(first.task!.taskId);
+    await expect(tasks.start(heavy)).rejects.toMatchObject(refusal);
+    expect(jobs).toHaveLength(3);
+    jobs[0]!.finish('late');
+    await until(async () => expect((await tasks.start(heavy)).task).toBeDefined());
+  });
+
+  test('counts arguments as they are when parsed', async () => {
+    const { tasks } = await setUp({ maxRunningBytes: 120_000 }).connect();
+    const objects = Array.from({ length: 5000 }, () => ({}));
+    await expect(tasks.start({ name: 'job', arguments: { objects } })).rejects.toThrow(/maxRunningBytes/);
+  });
+
+  test('counts answers too', async () => {
+    const { server, connect } = setUp({ maxRunningBytes: 50_000, maxRunningBytesPerCaller: 100_000 });
+    const ask = (_: unknown, call: any) => sleep(5).then(() => (call.elicit('q', form) ? 'ran' : call.needInput()));
+    server.tool({ name: 'ask' }, ask, { task: true });
+    const { tasks, start } = await connect({ elicitForm: () => accept('x') });
+    const taskId = await start('ask');
+    await until(async () => expect((await tasks.get(taskId)).status).toBe('input_required'));
+    const [key] = Object.keys((await tasks.get(taskId)).inputRequests!) as [string];
+    const answer = (length: number) => tasks.update(taskId, { [key]: accept('x'.repeat(length)) });
+    await expect(answer(60_000)).rejects.toThrow(/maxRunningBytesPerCaller/);
+    await answer(30_000);
+    await expect(tasks.result(taskId)).rejects.toThrow('(maxRunningBytes)');
+  });
+});
+
+describe('on a runtime that ends work with its request', () => {
+  function fakeClock() {
+    vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval', 'performance'] });
+    onTestFinished(() => void vi.useRealTimers());
+  }
+
+  test('a task that was dropped fails and frees its room, and one that lives does not', async () => {
+    const { connect, errors } = setUp({ maxRunning: 1 });
+    const { tasks, start } = await connect();
+    fakeClock();
+    const first = await start();
+    vi.advanceTimersByTime(60_000);
+    expect((await tasks.get(first)).status).toBe('working');
+    let elapsed = 60_000;
+    // Clearing the timers also sets the clock back to its start.
+    const drop = () => {
+      elapsed += 3000;
+      vi.clearAllTimers().advanceTimersByTime(elapsed);
+    };
+    drop();
+    const second = await start();
+    drop();
+    for (const taskId of [first, second])
+      await expect(tasks.result(taskId)).rejects.toThrow(/runtime stopped the task/);
+    expect(errors).toMatchObject([{ message: expect.stringContaining('waitUntil') }]);
+  });
+
+  test("waitUntil gets a promise for the task's end", async () => {
+    const ended: string[] = [];
+    const waitUntil = (work: Promise<void>, call: any) => work.then(() => ended.push(call.params.name));
+    const { connect, jobs } = setUp({ waitUntil });
+    await (await connect()).start();
+    expect(ended).toEqual([]);
+    jobs[0]!.finish('done');
+    await until(() => expect(ended).toEqual(['job']));
+  });
+});
+
+describe('onError gets', () => {
+  const fail = (message: string) => () => {
+    throw new Error(message);
+  };
+
+  test('what the listeners of a wait throw or reject with, and the task goes on', async () => {
+    const errors = new Set();
+    const { connect, running } = setUp();
+    const { client } = await connect({ onError: (error: Error) => errors.add(error.message) });
+    const listeners = { onProgress: fail('progress'), onStatus: () => Promise.reject(new Error('status')) };
+    const result = client.callTool({ name: 'job' }, listeners);
+    const { call, finish } = await running();
+    call.progress(1);
+    await until(() => expect(errors).toEqual(new Set(['progress', 'status'])));
+    finish('done');
+    expect(textOf(await result)).toBe('done');
+  });
+
+  test("what a store throws where no request waits, and a call's own answer stands", async () => {
+    const memory = memoryTasks();
+    const put = (stored: any) => (stored.task._meta ? fail('put')() : memory.put(stored));
+    const leases = { interval: 5, renew: fail('renew'), recovering: false };
+    const { server, connect, jobs, errors } = setUp({ store: { ...memory, put, delete: fail('delete'), leases } });
+    server.tool({ name: 'quick' }, () => 'now', { task: true });
+    const { tasks, start } = await connect();
+    expect(textOf((await tasks.start({ name: 'quick' })).result)).toBe('now');
+    const taskId = await start();
+    jobs[0]!.call.progress(1);
+    await until(() =>
+      expect(new Set(errors.map((error: any) => error.message))).toEqual(new Set(['delete', 'put', 'renew'])),
+    );
+    await tasks.cancel(taskId);
+  });
+});
+
 test('a result outlasts a store that is away', async () => {
   const memory = memoryTasks();
   let failures = 0;
-  const get = (taskId: string) =>
-    failures-- > 0 ? Promise.reject(new RpcError(ErrorCode.Busy, 'Away')) : memory.get(taskId);
+  const get = (taskId: string) => (failures-- > 0 ? Promise.reject(busy('Away')) : memory.get(taskId));
   const { connect, jobs } = setUp({ store: { ...memory, get } });
   const { tasks, start } = await connect({}, undefined, { maxPushed: 0 });
   const taskId = await start();
@@ -347,4 +505,5 @@ test('a result outlasts a store that is away', async () => {
 test('senseless options are refused', () => {
   expect(() => setUp({ ttlMs: Infinity })).toThrow(/ttlMs must be/);
   expect(() => memoryTasks({ maxTasks: Number.NaN })).toThrow(/maxTasks must be/);
+  expect(() => setUp({ maxRuning: 1 })).toThrow('"maxRuning" is not an option');
 });
