@@ -17,6 +17,7 @@ const CLOCK_SKEW = 300_000;
 // A session with state is a hash. Its own fields start with a colon. The field `epoch` names the data in Redis that the
 // session belongs to, or is `ended`. Most sessions have no state, and no hash.
 const LOAD = `
+if redis.call('EXISTS', KEYS[1]) == 0 then return {} end
 local size = tonumber(redis.call('HGET', KEYS[1], 'bytes') or 0)
 if size > tonumber(ARGV[1]) then return size end
 if redis.call('HGET', KEYS[1], 'epoch') == ARGV[2] then redis.call('PEXPIRE', KEYS[1], ARGV[3]) end
@@ -51,8 +52,21 @@ type Verdict = 'known' | 'unknown' | 'ended';
 /** Remembers handshake-era sessions. One that has asked for nothing to be remembered takes no memory. */
 export function redisSessions(redis: Connection, { sessionTtlMs, maxSessionBytes }: SessionSettings): SessionStore {
   const keyOf = (key: string): string => redis.key(`session:${key}`);
-  /** The epoch of the last heartbeat will not do, since Redis may have lost its data since. */
-  const readEpoch = (): Promise<string | null> => redis.send(['HGET', redis.key('epoch'), 'epoch']);
+  let epochRead: Promise<string | null> | undefined;
+
+  /**
+   * The epoch of the last heartbeat will not do, since Redis may have lost its data since. The client sends commands at
+   * the end of a turn of the event loop, so the requests of one turn can share one read.
+   */
+  function readEpoch(): Promise<string | null> {
+    if (!epochRead) {
+      epochRead = redis.send(['HGET', redis.key('epoch'), 'epoch']);
+      setImmediate(() => {
+        epochRead = undefined;
+      });
+    }
+    return epochRead;
+  }
 
   /**
    * Judges a session that has no hash by its stamp, which gives the epoch and the time of its start. If it began in

@@ -1,5 +1,5 @@
-import { parseExact, stringifyExact } from '../../extend.ts';
-import { hasEnded, type StoredTask, type TaskListener, type TaskStore } from '../tasks/index.ts';
+import { stringifyExact } from '../../extend.ts';
+import { hasEnded, parseStoredTask, type TaskListener, type TaskStore } from '../tasks/index.ts';
 import type { Connection } from './connection.ts';
 import { EVEN_IF_FULL, GROWTH_WHEN_FULL, NOW } from './lua.ts';
 
@@ -51,7 +51,7 @@ export function redisTasks(redis: Connection): TaskStore {
     async get(taskId) {
       const [json, leaseLeft] = await redis.read<[string?, number?]>(GET, keyOf(taskId));
       if (json === undefined) return undefined;
-      const stored = parseExact(json) as StoredTask;
+      const stored = parseStoredTask(json);
       const isAbandoned = (leaseLeft as number) < 0 && !hasEnded(stored.task) && !redis.recovering;
       return isAbandoned ? { ...stored, abandoned: true } : stored;
     },

@@ -1,7 +1,7 @@
-import { parseExact, stringifyExact } from '../../extend.ts';
+import { stringifyExact } from '../../extend.ts';
 import { Ledger, MEBIBYTE, positiveNumbers } from './limits.ts';
 import { hasEnded } from './protocol.ts';
-import type { StoredTask, TaskListener, TaskStore } from './store.ts';
+import { parseStoredTask, type StoredTask, type TaskListener, type TaskStore } from './store.ts';
 
 /** The bounds of {@link memoryTasks}. A task's size is the memory that its JSON takes. */
 export interface MemoryTaskLimits {
@@ -70,7 +70,7 @@ export function memoryTasks(chosen: MemoryTaskLimits = {}): TaskStore {
     get(taskId) {
       sweep();
       const entry = entries.get(taskId);
-      return entry && entry.expiresAt > Date.now() ? (parseExact(entry.text) as StoredTask) : undefined;
+      return entry && entry.expiresAt > Date.now() ? parseStoredTask(entry.text) : undefined;
     },
     delete: remove,
     watch(listener) {

@@ -1,4 +1,5 @@
 import type { JsonObject, MaybePromise } from '../../core.ts';
+import { exactNumbers } from '../../extend.ts';
 import type { Task } from './protocol.ts';
 
 /** A task with what the server alone knows of it. It is plain JSON. */
@@ -16,6 +17,14 @@ export interface StoredTask {
   readonly answers?: JsonObject | undefined;
   /** Set by `get` when the task's lease has run out. */
   readonly abandoned?: boolean | undefined;
+}
+
+/** For stores: reads a task that `stringifyExact` wrote, with every digit of the numbers that it carries. */
+export function parseStoredTask(json: string): StoredTask {
+  const stored: StoredTask = JSON.parse(json);
+  // Most reads are polls of a working task, which carries nobody's data.
+  if (stored.task.status !== 'working' || stored.answers) exactNumbers.restore(stored, json);
+  return stored;
 }
 
 /** Told of each write. Without arguments it says that writes may have been missed. */
