@@ -3,7 +3,7 @@ import { messageOf, within } from '../../extend.ts';
 import type { Ledger } from './limits.ts';
 import { hasEnded, TASK_CHANGED } from './protocol.ts';
 import { access, type Editor } from './records.ts';
-import type { Run, Supervisor } from './run.ts';
+import { PULSE_INTERVAL, type Run, type Supervisor } from './run.ts';
 import type { StoredTask, TaskStore } from './store.ts';
 
 /** A store that is away fails in the same way again and again. That is reported once in this time. */
@@ -66,8 +66,8 @@ export class Hub implements Supervisor {
 
   /** Reads or changes a task, and passes its state to its run and its subscribers on this replica. */
   async access(taskId: string, editor?: Editor): Promise<StoredTask | undefined> {
-    if (this.runs.get(taskId)?.hasNoPulse) await this.failDropped();
     const run = this.runs.get(taskId);
+    if (run?.hasNoPulse) await this.failDropped([run]);
     const stored = await access(this.store, taskId, editor, run?.stored);
     run?.observe(stored);
     if (stored) this.#push(stored);
@@ -81,10 +81,11 @@ export class Hub implements Supervisor {
   }
 
   /** Fails the tasks whose handlers the runtime has dropped. */
-  async failDropped(): Promise<void> {
-    // Timers that are merely late run before this one.
-    await new Promise((resolve) => setTimeout(resolve, 1));
-    const dropped = [...this.runs.values()].filter((run) => run.hasNoPulse);
+  async failDropped(runs: Run[] = [...this.runs.values()]): Promise<void> {
+    const since = performance.now();
+    // A pulse that is merely late comes before this timer, however long the event loop is blocked.
+    await new Promise((resolve) => setTimeout(resolve, PULSE_INTERVAL));
+    const dropped = runs.filter((run) => run.hasNoPulse && run.pulsedAt < since);
     await within(STORE_PATIENCE, Promise.all(dropped.map((run) => run.failAsDropped())));
   }
 

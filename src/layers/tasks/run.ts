@@ -42,7 +42,7 @@ export interface Supervisor {
 /** Progress is written at most this often. */
 const PROGRESS_INTERVAL = 100;
 const RETRY_INTERVAL = 500;
-const PULSE_INTERVAL = 1000;
+export const PULSE_INTERVAL = 1000;
 /** Room in a message for all that surrounds a task's result. */
 const ENVELOPE_BYTES = 1024;
 /** Roughly what a run takes beside its request. */
@@ -54,6 +54,8 @@ const SHARE_FOR_NEW_TASKS = 7 / 8;
 export class Run {
   /** The latest state that is known here. */
   stored: StoredTask;
+  /** When the run's timer last fired. */
+  pulsedAt: number = performance.now();
   /** Resolves when the run is over. */
   readonly over: Promise<void>;
   readonly #supervisor: Supervisor;
@@ -63,7 +65,6 @@ export class Run {
   readonly #deadline: ReturnType<typeof setTimeout>;
   /** Some runtimes, such as workerd, drop a request's timers and I/O when it is answered. Then this one stops too. */
   readonly #pulse: ReturnType<typeof setInterval>;
-  #pulsedAt = performance.now();
   /** The keys of the answers that have been counted in `#heldBytes`. */
   readonly #weighed = new Set<string>();
   #heldBytes = 0;
@@ -99,7 +100,7 @@ export class Run {
     }, limit);
     this.#deadline.unref?.();
     this.#pulse = setInterval(() => {
-      this.#pulsedAt = performance.now();
+      this.pulsedAt = performance.now();
     }, PULSE_INTERVAL);
     this.#pulse.unref?.();
   }
@@ -110,15 +111,16 @@ export class Run {
 
   /** Also true just after the event loop was blocked, until the timers that are due have run. */
   get hasNoPulse(): boolean {
-    return performance.now() - this.#pulsedAt > 2 * PULSE_INTERVAL;
+    return performance.now() - this.pulsedAt > 2 * PULSE_INTERVAL;
   }
 
   /** Fails a task whose handler the runtime has dropped, so that no client waits for it. */
-  failAsDropped(): Promise<void> {
+  async failAsDropped(): Promise<void> {
+    if (this.#isOver) return;
     const message = 'The runtime stopped the task when its request had ended. The work may be partly done';
     this.#supervisor.report(new Error(`${message}. Give serveTasks the option waitUntil, or use a Durable Object`));
     this.#isHandlerRunning = false;
-    return this.fail(new McpError('connection', 'unknown', message));
+    await this.fail(new McpError('connection', 'unknown', message));
   }
 
   /** Runs the handler once. */

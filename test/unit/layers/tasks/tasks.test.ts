@@ -429,17 +429,11 @@ describe('on a runtime that ends work with its request', () => {
     const first = await start();
     vi.advanceTimersByTime(60_000);
     expect((await tasks.get(first)).status).toBe('working');
-    let elapsed = 60_000;
     // Clearing the timers also sets the clock back to its start.
-    const drop = () => {
-      elapsed += 3000;
-      vi.clearAllTimers().advanceTimersByTime(elapsed);
-    };
-    drop();
-    const second = await start();
-    drop();
-    for (const taskId of [first, second])
-      await expect(tasks.result(taskId)).rejects.toThrow(/runtime stopped the task/);
+    vi.clearAllTimers().advanceTimersByTime(63_000);
+    const [outcome, second] = await Promise.all([tasks.result(first).catch((error) => error.message), start()]);
+    expect(outcome).toMatch(/runtime stopped the task/);
+    expect((await tasks.get(second)).status).toBe('working');
     expect(errors).toMatchObject([{ message: expect.stringContaining('waitUntil') }]);
   });
 
