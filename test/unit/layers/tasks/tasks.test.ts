@@ -273,6 +273,46 @@ describe('questions', () => {
     await until(() => expect(calls[1].aborted).toBe(true));
   });
 
+  test.each([
+    ['before the task', false],
+    ['in the task', true],
+  ])('are asked again when they change after being answered %s', async (_, waitsAtOnce) => {
+    const { server, connect } = setUp();
+    const prices = [10, 900];
+    server.tool(
+      { name: 'pay' },
+      async (_, call) => {
+        if (waitsAtOnce || prices.length < 2) await sleep(5);
+        const message = `Pay ${prices.shift() ?? 900}?`;
+        const answer = call.elicit('pay', { ...form, message });
+        return answer ? `${message} ${answer.content?.name}` : call.needInput();
+      },
+      { task: true },
+    );
+    const shown: string[] = [];
+    const { client } = await connect({ elicitForm: ({ message }: any) => accept(`${shown.push(message)}`) });
+    expect(textOf(await client.callTool({ name: 'pay' }))).toBe('Pay 900? 2');
+    expect(shown).toEqual(['Pay 10?', 'Pay 900?']);
+  });
+
+  test('that a handler writes by hand are answered too', async () => {
+    const { server, connect } = setUp();
+    const need = { resultType: 'input_required', inputRequests: { q: { method: 'elicitation/create', params: form } } };
+    const ask = (_: unknown, { params }: any) => sleep(5, params.inputResponses?.q.content.name ?? need);
+    server.tool({ name: 'ask' }, ask, { task: true });
+    const { client } = await connect({ elicitForm: () => accept('Ann') });
+    expect(textOf(await client.callTool({ name: 'ask' }))).toBe('Ann');
+  });
+
+  test('that a task notes and never returns are reported, and not taken for a refusal', async () => {
+    const { server, connect, errors } = setUp();
+    const careless = (_: unknown, call: any) => sleep(5).then(() => (call.elicit('q', form) ? 'yes' : 'refused'));
+    server.tool({ name: 'ask' }, careless, { task: true });
+    const { client } = await connect({ elicitForm: () => accept('Ann') });
+    expect(textOf(await client.callTool({ name: 'ask' }))).toMatch(/^Internal error/);
+    expect(errors).toMatchObject([{ message: expect.stringContaining('needInput') }]);
+  });
+
   test('that a server replaces under the same key get the answer to the new one alone', async () => {
     const server = new Server(info);
     const asking = (message: string) => ({ pay: { method: 'elicitation/create', params: { ...form, message } } });
