@@ -86,7 +86,10 @@ for (const row of rows) {
   const everyone = subjectsOf(row);
   const subjects = everyone
     .filter(({ key }) => only.includes(key))
-    .map((subject) => ({ ...subject, nodeOptions: subject.role === 'ours' ? ourOptions : [] }));
+    .map((subject) => ({
+      ...subject,
+      nodeOptions: [...(row.nodeOptions ?? []), ...(subject.role === 'ours' ? ourOptions : [])],
+    }));
   const results = await measure(row, subjects, timing);
   const ran = (name) => results.some((result) => result.name === name && !result.failed);
   const allPeersRan = everyone.every(({ name, role, cannot }) => role !== 'peer' || cannot || ran(name));

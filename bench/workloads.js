@@ -1,6 +1,8 @@
 // A workload is a request, what the server must offer for it (`setup`), and the check of its answer.
 // It has several variants, so that an answer given to the wrong call fails the check.
+import { deepStrictEqual } from 'node:assert';
 import { FAILURE, greeting, priceOrder, QUESTION, record, WATCHED_URI } from './servers/catalog.js';
+import { DOCUMENTS, pageOf, tableOf } from './servers/documents.js';
 
 export const HANDSHAKE = '2025-11-25';
 export const MODERN = '2026-07-28';
@@ -14,6 +16,12 @@ export function expect(actual, expected, what) {
 function expectText({ result }, text, isError = false) {
   expect(result?.isError ?? false, isError, 'isError');
   expect(result?.content?.[0].text, text, 'the text');
+}
+
+/** Both copies must hold the value. Engines differ in the order of keys and in spacing. */
+function expectStructured({ result }, value) {
+  deepStrictEqual(result?.structuredContent, value);
+  deepStrictEqual(JSON.parse(result.content[0].text), value);
 }
 
 const expectRefusal = ({ error, result }) => expect(Boolean(error ?? result.isError), true, 'a refusal');
@@ -39,6 +47,8 @@ const texts = (length = 24, filler = 'The quick brown fox. ') =>
   );
 const echoed = (answer, { text }) => expectText(answer, text);
 
+const documents = Array.from({ length: DOCUMENTS }, (_, number) => ({ number }));
+
 const orderFor = (id) => ({
   customer: { id, name: 'Example Ltd', address: { street: '12 Harbour Road', city: 'Hamburg', country: 'DE' } },
   lines: Array.from({ length: 12 }, (_, n) => ({
@@ -61,12 +71,19 @@ export const workloads = {
     toolCall(
       'order',
       letters(16).map((_, n) => orderFor(100 + n)),
-      (answer, order) => {
-        const receipt = JSON.stringify(priceOrder(order));
-        expectText(answer, receipt);
-        expect(JSON.stringify(answer.result.structuredContent), receipt, 'the structured result');
-      },
+      (answer, order) => expectStructured(answer, priceOrder(order)),
     ),
+
+  page: () => toolCall('page', documents, (answer, { number }) => expectText(answer, pageOf(number))),
+
+  table: () => toolCall('table', documents, (answer, { number }) => expectStructured(answer, tableOf(number))),
+
+  /** One echo in a hundred is large. It counts for the rate, but the latencies are those of the small ones. */
+  mixed(length) {
+    const small = texts();
+    const inputs = [...Array.from({ length: 99 }, (_, n) => small[n % small.length]), texts(length)[0]];
+    return toolCall('echo', inputs, echoed, { untimedVariant: inputs.length - 1 });
+  },
 
   image: (length) =>
     toolCall(
@@ -126,13 +143,14 @@ export const workloads = {
 
   read(templates) {
     const variants = 16;
-    const tableOf = (variant) => Math.floor(((variant + 0.5) / variants) * templates);
+    const templateOf = (variant) => Math.floor(((variant + 0.5) / variants) * templates);
     return {
       setup: { templates },
       method: 'resources/read',
       variants,
-      params: (variant) => ({ uri: `bench://tables/t${tableOf(variant)}/rows/${variant}` }),
-      check: ({ result }, variant) => expect(result?.contents?.[0].text, record(tableOf(variant), variant), 'the text'),
+      params: (variant) => ({ uri: `bench://tables/t${templateOf(variant)}/rows/${variant}` }),
+      check: ({ result }, variant) =>
+        expect(result?.contents?.[0].text, record(templateOf(variant), variant), 'the text'),
     };
   },
 

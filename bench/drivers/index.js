@@ -58,7 +58,7 @@ async function client(row, subject, scope) {
   return run({ farEnd, target: { [row.transport === 'socket' ? 'path' : 'url']: await farEnd.next() } });
 }
 
-/** From the spawn to the first list of tools, handshake included. The process has no probe, which would slow it. */
+/** From the spawn to the workload's first answer, handshake included. The process has no probe, which would slow it. */
 function launch(row, subject, scope) {
   const workload = workloadOf(row);
   const args = [...subject.nodeOptions, ...serverArguments(subject.engine, workload.setup)];

@@ -33,6 +33,7 @@ export class RawClient {
   #requests = [];
   #calls = new Map();
   #passed = [];
+  /** Where the latest answer had its id. Some engines write it last: then this is negative, and counts from the end. */
   #idOffset = 0;
   /** Parsed notifications, by their bytes. They repeat, because a lane keeps its progress token. */
   #notices = new Map();
@@ -165,7 +166,7 @@ export class RawClient {
     const likely = this.#lastNotice.next;
     const notice = likely?.bytes === bytes ? likely : this.#notices.size > 0 && this.#notices.get(bytes);
     if (notice) return this.#checkNotice(notice);
-    const offset = this.#idOffset;
+    const offset = this.#idOffset < 0 ? bytes.length + this.#idOffset : this.#idOffset;
     const call = offset > 0 && this.#calls.get(readId(bytes, offset));
     const passed = call && this.#passed[call.variant];
     if (passed && bytes.slice(0, offset) === passed.before && bytes.slice(offset + ID_LENGTH) === passed.after) {
@@ -195,7 +196,7 @@ export class RawClient {
     if (result && this.#revision === MODERN) expect(result.resultType, 'complete', 'resultType');
     workload.check(message, call.variant);
     const offset = bytes.indexOf(`"id":${call.id}`) + '"id":'.length;
-    this.#idOffset = offset;
+    this.#idOffset = offset > bytes.length / 2 ? offset - bytes.length : offset;
     this.#passed[call.variant] = { before: bytes.slice(0, offset), after: bytes.slice(offset + ID_LENGTH) };
     this.#answered(call);
   }
@@ -232,7 +233,8 @@ export class RawClient {
     if (!call.answered || call.notices > 0) return;
     this.#calls.delete(call.id);
     const now = performance.now();
-    if (this.#tally.add(call.started, now)) this.#start(call.lane, now);
+    const timed = call.variant !== this.#workload.untimedVariant;
+    if (this.#tally.add(call.started, now, timed)) this.#start(call.lane, now);
     else if (this.#calls.size === 0) this.#waiting.resolve();
   }
 }

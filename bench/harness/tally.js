@@ -6,6 +6,7 @@ export const median = (values) => quantile(Float64Array.from(values).sort(), 0.5
 /** Counts the calls of one round and keeps the time that each took. */
 export class Tally {
   #times = new Float64Array(1 << 14);
+  #timed = 0;
   #calls = 0;
   #cpu = process.cpuUsage();
   #started = performance.now();
@@ -15,14 +16,15 @@ export class Tally {
     this.#deadline = this.#started + seconds * 1000;
   }
 
-  /** Records a call by its start and end, and says whether there is time for another. */
-  add(started, now) {
-    if (this.#calls === this.#times.length) {
-      const times = new Float64Array(this.#calls * 2);
+  /** Records a call, and says whether there is time for another. Only `timed` calls count for the latencies. */
+  add(started, now, timed = true) {
+    if (this.#timed === this.#times.length) {
+      const times = new Float64Array(this.#timed * 2);
       times.set(this.#times);
       this.#times = times;
     }
-    this.#times[this.#calls++] = now - started;
+    this.#calls++;
+    if (timed) this.#times[this.#timed++] = now - started;
     return now < this.#deadline;
   }
 
@@ -30,7 +32,7 @@ export class Tally {
   finish() {
     const seconds = (performance.now() - this.#started) / 1000;
     const { user, system } = process.cpuUsage(this.#cpu);
-    const sorted = this.#times.subarray(0, this.#calls).sort();
+    const sorted = this.#times.subarray(0, this.#timed).sort();
     const calls = this.#calls;
     return {
       calls,

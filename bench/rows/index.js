@@ -4,19 +4,43 @@
 //   transport       an export of the servers' files
 //   workload, size  an entry of workloads.js, and its argument
 //   setup           additions to the workload's setup: zod, middlewares, trace
+//   nodeOptions     flags for every subject's process
 //   revision, inFlight
 //   goal            see harness/verdict.js
 import { HANDSHAKE, MODERN } from '../workloads.js';
-import { sweep } from './sweep.js';
+import { CASES, sweep } from './sweep.js';
 import { transports } from './transports.js';
 
 const rows = (shared, list) => list.map((row) => ({ revision: HANDSHAKE, workload: 'echo', ...shared, ...row }));
 const goal = (peer, floor, peakMb) => ({ peer, floor, peakMb });
 
+const caseNamed = (name) => ({ name, ...CASES[name] });
+const [page, table] = ['page', 'table'].map(caseNamed);
+const mixed = {
+  name: 'mixed',
+  title: 'one echo in a hundred is 2 MB; latencies of the small ones',
+  workload: 'mixed',
+  size: 2_000_000,
+  inFlight: 32,
+  goal: goal(2, 0.95),
+};
+const zodAndErrors = ['zod', 'tool-error', 'bad-arguments'].map(caseNamed);
+
 const stdio = rows({ driver: 'server', transport: 'stdio', inFlight: 256 }, [
   { name: 'echo-2025', title: 'echo', goal: goal(5, 0.85, 95) },
   { name: 'echo-2026', title: 'echo', revision: MODERN, goal: goal(7, 0.85, 95) },
   { name: 'nested', title: 'nested arguments, async handler, output schema', workload: 'order', goal: goal(3.3, 0.85) },
+  {
+    name: 'nested-no-codegen',
+    title: 'nested arguments, where code generation is forbidden',
+    workload: 'order',
+    nodeOptions: ['--disallow-code-generation-from-strings'],
+    goal: goal(2.5, 0.8),
+  },
+  { ...page, goal: goal(2, 1.15) },
+  { ...table, goal: goal(2, 1) },
+  ...zodAndErrors,
+  mixed,
   { name: 'serial', title: 'echo, one at a time', inFlight: 1, goal: goal(2, 0.9) },
   { name: 'large', title: '2 MB each way', size: 2_000_000, inFlight: 2, goal: goal(2, 0.9) },
   { name: 'list', title: 'list of 200 tools', workload: 'list', size: 200, inFlight: 8, goal: goal(12, 0.9) },
@@ -26,6 +50,10 @@ const http = rows({ driver: 'server', transport: 'http', inFlight: 32 }, [
   { name: 'echo-2025', title: 'echo', goal: goal(2.7, 0.9, 95) },
   { name: 'echo-2026', title: 'echo', revision: MODERN, goal: goal(4.3, 0.9, 95) },
   { name: 'nested', title: 'nested arguments', workload: 'order', revision: MODERN, goal: goal(3.7, 0.9) },
+  { ...page, revision: MODERN, goal: goal(2.3, 1.1) },
+  { ...table, revision: MODERN, goal: goal(2.3, 1) },
+  ...zodAndErrors,
+  mixed,
   { name: 'list', title: 'list of 200 tools', workload: 'list', size: 200, revision: MODERN, goal: goal(15, 0.85) },
 ]);
 
@@ -36,6 +64,7 @@ const client = rows({ driver: 'client', farEnd: 'floor' }, [
 
 const launch = rows({ driver: 'launch', transport: 'stdio' }, [
   { name: 'list', title: 'launch to the first tools/list answer', workload: 'list', size: 1, goal: goal(2, 0.8) },
+  { name: 'call', title: 'launch to the first validated call', goal: goal(2, 0.8) },
 ]);
 
 const dispatch = rows({ driver: 'dispatch', transport: 'attach', inFlight: 64 }, [

@@ -1,4 +1,5 @@
 // What every server offers, and the work that its handlers do. Each engine's file only wires these up.
+import { pageOf, tableOf } from './documents.js';
 
 export const INFO = { name: 'bench', version: '1.0.0' };
 export const WATCHED_URI = 'bench://watched';
@@ -34,6 +35,19 @@ export const jsonSchemas = {
     },
   }),
   receipt: object({ customer: { type: 'integer' }, items: { type: 'integer' }, total: { type: 'number' } }),
+  document: object({ number: { type: 'integer', minimum: 0 } }),
+  table: object({
+    rows: {
+      type: 'array',
+      items: object({
+        id: { type: 'integer' },
+        name: string,
+        city: string,
+        balance: { type: 'number' },
+        active: { type: 'boolean' },
+      }),
+    },
+  }),
   search: object(
     {
       query: { type: 'string', description: 'What to look for' },
@@ -69,6 +83,8 @@ export function priceOrder({ customer, lines }) {
 const schemasOf = {
   echo: { input: 'text' },
   order: { input: 'order', output: 'receipt' },
+  page: { input: 'document' },
+  table: { input: 'document', output: 'table' },
   image: { input: 'image' },
   count: { input: 'steps' },
   ask: { input: 'text' },
@@ -103,5 +119,7 @@ export const plainHandlers = {
   search: ({ query }) => textResult(query),
   image: ({ data }) => imageResult(data),
   order: async (order) => structuredResult(priceOrder(order)),
+  page: ({ number }) => textResult(pageOf(number)),
+  table: ({ number }) => structuredResult(tableOf(number)),
   fail: failedResult,
 };

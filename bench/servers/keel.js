@@ -2,6 +2,7 @@ import { Server, ToolError } from '../../dist/index.js';
 import * as node from '../../dist/node.js';
 import { traceOption, useMiddlewares } from '../harness/hooks.js';
 import * as catalog from './catalog.js';
+import { tableOf } from './documents.js';
 
 export async function build(setup) {
   const schemas = setup.zod ? (await import('./schemas-zod.js')).schemas : catalog.jsonSchemas;
@@ -10,6 +11,7 @@ export async function build(setup) {
   const handlers = {
     ...catalog.plainHandlers,
     order: async (order) => ({ structuredContent: catalog.priceOrder(order) }),
+    table: ({ number }) => ({ structuredContent: tableOf(number) }),
     fail() {
       throw new ToolError(catalog.FAILURE);
     },

@@ -27,6 +27,12 @@ export const schemas = {
     ),
   }),
   receipt: v.object({ customer: integer(), items: integer(), total: v.number() }),
+  document: v.object({ number: integer(v.minValue(0)) }),
+  table: v.object({
+    rows: v.array(
+      v.object({ id: integer(), name: v.string(), city: v.string(), balance: v.number(), active: v.boolean() }),
+    ),
+  }),
   search: v.object({
     query: v.pipe(v.string(), v.description('What to look for')),
     limit: v.optional(v.number()),

@@ -19,6 +19,12 @@ export const schemas = {
       .min(1),
   }),
   receipt: z.object({ customer: z.int(), items: z.int(), total: z.number() }),
+  document: z.object({ number: z.int().min(0) }),
+  table: z.object({
+    rows: z.array(
+      z.object({ id: z.int(), name: z.string(), city: z.string(), balance: z.number(), active: z.boolean() }),
+    ),
+  }),
   search: z.object({
     query: z.string().describe('What to look for'),
     limit: z.number().optional(),
