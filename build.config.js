@@ -5,7 +5,7 @@ import { build } from 'rolldown';
 /** The entries of the engine, which share its insides. */
 const engine = {
   index: 'src/index.ts',
-  'index.edge': 'src/index.edge.ts',
+  'index.portable': 'src/index.portable.ts',
   core: 'src/core.ts',
   features: 'src/features.ts',
   extend: 'src/extend.ts',
@@ -27,7 +27,7 @@ const layers = {
 };
 
 // Copied as it is: inside an ES module, its lazy `require` calls would become ones that no other bundler follows.
-const LIBRARIES = 'src/schema/libraries.cjs';
+const AJV_LOADER = 'src/schema/load-ajv.cjs';
 
 const allEntries = Object.entries(Object.assign({}, engine, ...Object.values(layers)));
 
@@ -35,7 +35,7 @@ const allEntries = Object.entries(Object.assign({}, engine, ...Object.values(lay
 function bundle(prefix, entries, groups = []) {
   const others = allEntries.filter(([name]) => !(name in entries));
   const names = new Map(others.map(([name, path]) => [resolve(path), `${name}.js`]));
-  names.set(resolve(LIBRARIES), 'libraries.cjs');
+  names.set(resolve(AJV_LOADER), 'load-ajv.cjs');
   const leaveOutside = {
     name: 'leave-outside',
     resolveId(specifier, importer) {
@@ -70,7 +70,7 @@ rmSync('dist', { recursive: true, force: true });
 // Node spends more time on finding a file than on reading it. So what the entries share is one file, and a stdio server
 // loads no other part. What imports a package, or is loaded on demand, stays apart. Bundlers drop what is not used.
 const SHARED = /^(?:jsonrpc|protocol|engine|server|client|schema|http|node)\/|^(?:in-memory|server)\.ts/;
-const APART = /^http\/client\/(?!mirror)|^node\/(?!serve-stream|line-stream)|^schema\/(?:edge|default)-validator/;
+const APART = /^http\/client\/(?!mirror)|^node\/(?!serve-stream|line-stream)/;
 const isShared = (id) => {
   const path = relative('src', id).replaceAll(sep, '/');
   return SHARED.test(path) && !APART.test(path);
@@ -80,4 +80,4 @@ await Promise.all([
   bundle('part', engine, [{ name: 'engine', test: isShared, minShareCount: 2 }]),
   ...Object.entries(layers).map(([name, entries]) => bundle(`${name}-part`, entries)),
 ]);
-copyFileSync(LIBRARIES, 'dist/libraries.cjs');
+copyFileSync(AJV_LOADER, 'dist/load-ajv.cjs');

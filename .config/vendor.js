@@ -6,7 +6,11 @@ import { flattenTypes } from './flatten-types.js';
 
 const FILES = {
   'mcp-keel-core': { entries: ['core'], holds: 'mcp-keel/core' },
-  'mcp-keel-web': { entries: ['index.edge', 'web/index'], holds: 'mcp-keel, as built for browsers, and mcp-keel/web' },
+  'mcp-keel-web': {
+    entries: ['index.portable', 'features', 'web/index'],
+    holds: 'mcp-keel, as built for browsers, with mcp-keel/features and mcp-keel/web',
+  },
+  'mcp-keel-small': { entries: ['small'], holds: 'BaseServer, the feature tools, attach and createFetchHandler' },
 };
 
 const manifestOf = (folder) => JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));

@@ -33,7 +33,7 @@ export { ToolError, type ToolFailure, type ToolFault, toolFailure } from './prot
 export * from './protocol/types/index.ts';
 export { expandUriTemplate } from './protocol/uri-expand.ts';
 export { type TemplateParams, UriTemplate } from './protocol/uri-template.ts';
-export { precompiled, withJsonSchema } from './schema/precompiled.ts';
+export { type AjvError, type PrecompiledValidate, precompiled, withJsonSchema } from './schema/precompiled.ts';
 export { BaseServer, type Feature } from './server/base-server.ts';
 export type { Backchannel, ServerCall, Settings } from './server/call.ts';
 export type { PromptArguments, PromptDefinition, PromptReturn, Prompts } from './server/features/prompts.ts';

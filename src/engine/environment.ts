@@ -8,6 +8,7 @@ import type { ErrorKind } from '../protocol/errors.ts';
 import { findRoundedId } from '../protocol/meta.ts';
 import { PROGRESS } from '../protocol/methods.ts';
 import { pinRevisions, type Revision, type RevisionId } from '../protocol/revisions.ts';
+import type { Formats } from '../protocol/schema.ts';
 import { Deadlines } from './deadlines.ts';
 import { defaultLimits, type Limits, withLimits } from './limits.ts';
 import { isThenable, noop } from './maybe.ts';
@@ -44,6 +45,8 @@ export interface EngineOptions {
   limits?: Partial<Limits>;
   /** Checks JSON Schemas. `mcp-keel` has one built in; `false` leaves them unchecked. */
   validator?: ValidatorOption;
+  /** Checks for the JSON Schema keyword `format`, which is otherwise ignored. */
+  formats?: Formats | undefined;
   /** For a proxy: `exactNumbers` of `mcp-keel/extend` keeps every digit of the numbers that pass through. */
   numbers?: NumberReader | undefined;
   runtime?: Partial<Runtime>;
@@ -72,7 +75,7 @@ export class Environment {
     this.runtime = resolveRuntime(options.runtime);
     this.deadlines = new Deadlines(this.runtime);
     this.memory = new MemoryBudget(this.limits);
-    this.validator = seeingPlainNumbers(options);
+    this.validator = fitValidator(options);
     this.tracing = options.trace !== undefined;
     this.#options = options;
     const { numbers } = options;
@@ -147,13 +150,14 @@ export class Environment {
   }
 }
 
-/** Schemas are checked against the nearest doubles, since a validator knows no other numbers. */
-function seeingPlainNumbers({ validator, numbers }: EngineOptions): ValidatorOption {
-  if (!validator || !numbers) return validator;
+/** The validator with the user's formats. It sees the nearest double of an exact number, since it knows no other kind. */
+function fitValidator({ validator, numbers, formats }: EngineOptions): ValidatorOption {
+  if (!validator || !(numbers || formats)) return validator;
+  const plain = (value: unknown) => (numbers ? numbers.approximate(value) : value);
   return {
     compile(schema, options) {
-      const check = validator.compile(numbers.approximate(schema) as JsonObject, options);
-      return (value) => check(numbers.approximate(value));
+      const check = validator.compile(plain(schema) as JsonObject, { ...options, formats });
+      return (value) => check(plain(value));
     },
   };
 }

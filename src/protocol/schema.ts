@@ -10,14 +10,22 @@ export interface SchemaIssue {
 /** Returns the issues with a value, or `undefined` if it conforms. It never changes the value. */
 export type SchemaCheck = (value: unknown) => readonly SchemaIssue[] | undefined;
 
+/** By name, the checks for the keyword `format`. Each sees only strings. A format that has none is not checked. */
+export type Formats = Readonly<Record<string, RegExp | ((text: string) => boolean)>>;
+
+/** What a validator is told about a schema and its values. */
+export interface CompileOptions {
+  /** The schema comes from a peer: neither compiling nor checking may stall the process. */
+  untrusted?: boolean;
+  /** The values are plain data, as from `JSON.parse`, so only `Object.prototype` has anything to inherit. */
+  parsed?: boolean;
+  formats?: Formats | undefined;
+}
+
 /** A JSON Schema implementation. `mcp-keel` has one built in; `mcp-keel/core` takes one as an option. */
 export interface SchemaValidator {
-  /**
-   * Throws at once for a mistake in the schema, but may leave costly work to the first check.
-   * An `untrusted` schema comes from a peer: neither compiling nor checking may stall the process.
-   * `parsed` promises that values come from `JSON.parse`, so that only `Object.prototype` has anything to inherit.
-   */
-  compile(schema: JsonSchema, options?: { untrusted?: boolean; parsed?: boolean }): SchemaCheck;
+  /** Throws at once for a mistake in the schema, but may leave costly work to the first check. */
+  compile(schema: JsonSchema, options?: CompileOptions): SchemaCheck;
 }
 
 /** The outcome of validating with a Standard Schema. */

@@ -1,11 +1,11 @@
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
-import { clip, pointerKey, quote } from './json.ts';
+import { quote } from '../jsonrpc/text.ts';
 import { type Dialect, type Keywords, RULES, type Subschema } from './keywords.ts';
 import { toRegExp } from './patterns.ts';
-import { resolveUri } from './resolve-uri.ts';
+import { pointerKey, resolveUri } from './resolve-uri.ts';
 
 /** A schema object, with what its place in the document adds. */
-export interface Site {
+export interface SchemaNode {
   /** Those of its keywords that count in its dialect. */
   readonly keywords: Keywords;
   /** The URI of the resource that it belongs to. */
@@ -13,8 +13,6 @@ export interface Site {
   readonly dialect: Dialect;
   /** Its JSON Pointer, for messages. */
   readonly place: string;
-  /** Tells it from the other sites of its document. */
-  readonly index: number;
   /** The target of `$ref`. */
   ref?: Subschema;
   /** The static target of `$dynamicRef` or `$recursiveRef`, and the anchor that may override it. */
@@ -25,18 +23,17 @@ const DIALECT = /^https?:\/\/json-schema\.org\/(?:draft-07|draft\/(2019)-09|draf
 const MAX_URI_LENGTH = 2048;
 const MAX_UNTRUSTED_DEPTH = 128;
 const MAX_UNTRUSTED_PATTERNS = 100_000;
-/** Ajv takes a fraction of a millisecond to compile each. */
-export const MAX_UNTRUSTED_SUBSCHEMAS = 1000;
+const MAX_UNTRUSTED_SUBSCHEMAS = 20_000;
 
 /** The error for a mistake in a schema. */
 export function invalidSchema(place: string, problem: string): Error {
-  return new Error(`Invalid JSON Schema at ${clip(JSON.stringify(place).slice(1, -1), 400)}: ${problem}`);
+  return new Error(`Invalid JSON Schema at ${quote(place, 400).slice(1, -1)}: ${problem}`);
 }
 
 /** A schema whose keywords have been checked and whose references have been resolved. */
 export class SchemaDocument {
   readonly root: Subschema;
-  readonly sites = new Map<Keywords, Site>();
+  readonly nodes = new Map<Keywords, SchemaNode>();
   /** Resources and anchors, by URI. */
   readonly #named = new Map<string, Subschema>();
   readonly untrusted: boolean;
@@ -45,44 +42,33 @@ export class SchemaDocument {
   readonly dynamicAnchors = new Map<string | undefined, Map<string, Keywords>>();
   /** By source, each with the first place where it stands. */
   readonly patterns = new Map<string, { readonly regExp: RegExp; readonly place: string }>();
-  /** The keywords that stand anywhere in it. */
-  readonly used = new Set<string>();
   /** Roughly how much memory and time its patterns take: a unit for each character and each state of a matcher. */
   size = 0;
-  hasReferences = false;
+  #hasReferences = false;
 
   /** Throws for a mistake in `root`, which must come from `JSON.parse`. */
   constructor(root: unknown, untrusted: boolean) {
     this.root = root as Subschema;
     this.untrusted = untrusted;
     this.#read(root, '/', 2020, '#', 0);
-    if (this.hasReferences) this.#link();
-    // Ajv takes `contains` to evaluate every item, and so would let wrong values pass.
-    if (this.used.has('contains') && this.used.has('unevaluatedItems')) {
-      throw invalidSchema('#', '"contains" and "unevaluatedItems" are not supported in one schema');
-    }
+    if (this.#hasReferences) this.#resolveReferences();
   }
 
-  /** Whether a verdict depends on which properties or items other keywords have evaluated. */
-  get tracksEvaluated(): boolean {
-    return this.used.has('unevaluatedProperties') || this.used.has('unevaluatedItems');
-  }
-
-  #link(): void {
-    // A pointer may lead into an unknown keyword. The sites found there join this loop.
-    for (const site of this.sites.values()) {
-      const { $ref, $dynamicRef, $recursiveRef } = site.keywords;
-      if ($ref !== undefined) site.ref = this.#resolve($ref, site);
+  #resolveReferences(): void {
+    // A pointer may lead into an unknown keyword. The nodes found there join this loop.
+    for (const node of this.nodes.values()) {
+      const { $ref, $dynamicRef, $recursiveRef } = node.keywords;
+      if ($ref !== undefined) node.ref = this.#resolve($ref, node);
       const dynamic = $dynamicRef ?? $recursiveRef;
       if (dynamic === undefined) continue;
-      site.dynamicRef = { target: this.#resolve(dynamic, site), anchor: dynamic.split('#')[1] ?? '' };
+      node.dynamicRef = { target: this.#resolve(dynamic, node), anchor: dynamic.split('#')[1] ?? '' };
     }
-    const finished = new Map<Site, boolean>();
-    for (const schema of this.sites.keys()) this.#refuseLoop(schema, finished);
+    const finished = new Map<SchemaNode, boolean>();
+    for (const schema of this.nodes.keys()) this.#refuseLoop(schema, finished);
   }
 
-  site(schema: Keywords): Site {
-    return this.sites.get(schema) as Site;
+  nodeOf(schema: Keywords): SchemaNode {
+    return this.nodes.get(schema) as SchemaNode;
   }
 
   regExp(source: string): RegExp {
@@ -101,19 +87,18 @@ export class SchemaDocument {
     }
     if (typeof schema === 'boolean') return;
     if (!isObject(schema)) throw invalidSchema(place, `must be a schema, not ${quote(schema)}`);
-    if (this.sites.has(schema)) return;
+    if (this.nodes.has(schema)) return;
 
     const dialect = schema.$schema == null ? outerDialect : dialectOf(schema.$schema, place);
     const all = this.#keywordsOf(schema, dialect, place);
     // In draft-07, `$ref` overrides its siblings, though other references may still point into them.
     const keywords: Keywords = dialect === 2018 && all.$ref !== undefined ? { $ref: all.$ref } : all;
     const base = this.#identify(schema, keywords, outerBase, place, depth === 0);
-    this.sites.set(schema, { keywords, base, dialect, place, index: this.sites.size });
-    if ((keywords.$ref ?? keywords.$dynamicRef ?? keywords.$recursiveRef) !== undefined) this.hasReferences = true;
+    this.nodes.set(schema, { keywords, base, dialect, place });
+    if ((keywords.$ref ?? keywords.$dynamicRef ?? keywords.$recursiveRef) !== undefined) this.#hasReferences = true;
     if (keywords.pattern !== undefined) this.#readPattern(keywords.pattern, `${place}/pattern`);
 
     for (const keyword in all) {
-      this.used.add(keyword);
       const holds = RULES.get(keyword)?.holds;
       if (!holds) continue;
       const value = schema[keyword] as JsonObject;
@@ -185,14 +170,14 @@ export class SchemaDocument {
     );
   }
 
-  #resolve(reference: string, from: Site): Subschema {
+  #resolve(reference: string, from: SchemaNode): Subschema {
     const [uri, fragment] = locate(reference, from.base, from.place);
     const isPointer = !fragment || fragment[0] === '/';
     let target: unknown = this.#named.get(isPointer ? uri : `${uri}#${fragment}`);
     if (target === false) throw invalidSchema(from.place, `the $ref ${quote(reference)} names more than one schema`);
     let parent = from;
     for (const step of isPointer ? fragment.split('/').slice(1) : []) {
-      parent = this.sites.get(target as Keywords) ?? parent;
+      parent = this.nodes.get(target as Keywords) ?? parent;
       const key = pointerKey(step);
       const found = typeof target === 'object' && target && Object.hasOwn(target, key);
       target = found ? (target as JsonObject)[key] : undefined;
@@ -205,14 +190,14 @@ export class SchemaDocument {
   }
 
   /** Throws if a schema comes back to itself without moving on to a property or an item. */
-  #refuseLoop(schema: unknown, finished: Map<Site, boolean>): void {
-    const site = this.sites.get(schema as Keywords);
-    if (!site || finished.get(site)) return;
-    if (finished.has(site)) throw invalidSchema(site.place, 'its $ref leads back to it without end');
-    finished.set(site, false);
-    const { allOf, anyOf, oneOf, not, if: condition } = site.keywords;
-    for (const next of [site.ref, allOf, anyOf, oneOf, not, condition].flat()) this.#refuseLoop(next, finished);
-    finished.set(site, true);
+  #refuseLoop(schema: unknown, finished: Map<SchemaNode, boolean>): void {
+    const node = this.nodes.get(schema as Keywords);
+    if (!node || finished.get(node)) return;
+    if (finished.has(node)) throw invalidSchema(node.place, 'its $ref leads back to it without end');
+    finished.set(node, false);
+    const { allOf, anyOf, oneOf, not, if: condition } = node.keywords;
+    for (const next of [node.ref, allOf, anyOf, oneOf, not, condition].flat()) this.#refuseLoop(next, finished);
+    finished.set(node, true);
   }
 }
 

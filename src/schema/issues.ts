@@ -1,26 +1,17 @@
+import { quote } from '../jsonrpc/text.ts';
 import type { SchemaIssue } from '../protocol/schema.ts';
-import { clip, pointerKey, quote } from './json.ts';
 
-/** An issue whose path holds plain keys. */
-export interface Issue extends SchemaIssue {
-  readonly path: readonly (string | number)[];
+/** Why a value fails one keyword. It is put into words only if it is reported, which most faults inside a union are not. */
+export interface Fault {
+  readonly keyword: string;
+  /** For a `union`, the first fault of each alternative. */
+  readonly detail: unknown;
+  /** The keys that lead to the value, innermost first. */
+  readonly outwardPath: (string | number)[];
 }
 
 /** The most issues that one check reports. */
 export const MAX_ISSUES = 10;
-
-/** The keys and indexes that the decoded steps of a JSON Pointer stand for in a value. */
-export function pathOf(pointer: string, value: unknown): Issue['path'] {
-  let parent = value;
-  return pointer
-    .split('/')
-    .slice(1)
-    .map((step) => {
-      const key = Array.isArray(parent) ? Number(step) : pointerKey(step);
-      parent = (parent as Record<string, unknown> | undefined)?.[key];
-      return key;
-    });
-}
 
 /** What a keyword asks of a value. `detail` is the keyword's own value, or the name of the property at fault. */
 export function wording(keyword: string, detail: unknown): string | undefined {
@@ -41,7 +32,7 @@ export function wording(keyword: string, detail: unknown): string | undefined {
   if (keyword === 'uniqueItems') return `must have unique items, but items ${detail} are equal`;
   if (/contains$/i.test(keyword)) return 'must have the right number of items that match "contains"';
   const words = LEADS[keyword];
-  return words && `must ${words} ${quote(detail)}`;
+  return words && `must ${words} ${quote(detail, 200)}`;
 }
 
 const LEADS: Readonly<Record<string, string>> = {
@@ -53,17 +44,31 @@ const LEADS: Readonly<Record<string, string>> = {
   exclusiveMaximum: 'be less than',
   multipleOf: 'be a multiple of',
   pattern: 'match the pattern',
+  format: 'have the format',
   required: 'have the property',
   additionalProperties: 'not have the property',
   unevaluatedProperties: 'not have the property',
   propertyNames: 'not have a property with the name',
 };
 
-/** The issue of a union that nothing matched, from the first issue of each alternative. */
-export function unionIssue(path: Issue['path'], firsts: readonly Issue[]): Issue {
-  const reasons = firsts.map((issue) => {
-    const place = issue.path.slice(path.length).join('.');
-    return place ? `${quote(place)} ${issue.message}` : issue.message;
-  });
-  return { path, message: clip([...new Set(reasons)].join(', or '), 600) };
+const LONGEST_MESSAGE = 600;
+
+export function issueOf({ keyword, detail, outwardPath }: Fault): SchemaIssue {
+  const message = keyword === 'union' ? unionWording(detail as Fault[]) : wording(keyword, detail);
+  return { path: [...outwardPath].reverse(), message: message as string };
+}
+
+/** Says what each alternative would have needed, for as long as there is room. */
+function unionWording(faults: readonly Fault[]): string {
+  const reasons = new Set<string>();
+  let length = 0;
+  for (const fault of faults) {
+    if (length > LONGEST_MESSAGE) break;
+    const { path = [], message } = issueOf(fault);
+    const reason = path.length > 0 ? `${quote(path.join('.'))} ${message}` : message;
+    if (!reasons.has(reason)) length += reason.length;
+    reasons.add(reason);
+  }
+  const text = [...reasons].join(', or ');
+  return text.length > LONGEST_MESSAGE ? `${text.slice(0, LONGEST_MESSAGE)}…` : text;
 }

@@ -24,6 +24,7 @@ export interface Keywords {
   minLength?: number;
   maxLength?: number;
   pattern?: string;
+  format?: string;
   minItems?: number;
   maxItems?: number;
   uniqueItems?: boolean;
@@ -90,6 +91,8 @@ function listRules(): Map<string, Rule> {
   const map: Rule = { expected: 'an object of schemas', accepts: isObject, holds: 'many' };
 
   add('$schema $id $ref pattern', text);
+  // A format that is no string names no check, and so is no mistake.
+  add('format', { expected: 'a string', accepts: () => true });
   add('$anchor', { ...text, since: 2019 });
   add('$dynamicAnchor $dynamicRef', { ...text, since: 2020 });
   add('$recursiveRef', { ...text, since: 2019, until: 2019 });

@@ -1,5 +1,5 @@
+import { quote } from '../jsonrpc/text.ts';
 import { invalidSchema, type SchemaDocument } from './document.ts';
-import { quote } from './json.ts';
 import type { Meter } from './meter.ts';
 import { isPlainPattern } from './patterns.ts';
 
@@ -38,7 +38,7 @@ export function boundedPattern(source: string, document: SchemaDocument): Patter
   if (isPlainPattern(source)) {
     let fallback: Pattern | undefined;
     return (text, meter) => {
-      meter.spend(10 + text.length);
+      meter.spend(2 + (text.length >> 1));
       try {
         return regExp.test(text);
       } catch {

@@ -1,6 +1,14 @@
-import type { Infer, InferInput, JsonSchema, StandardSchema } from '../protocol/schema.ts';
-import { type AjvError, ajvIssue } from './ajv-errors.ts';
-import { MAX_ISSUES } from './issues.ts';
+import type { Infer, InferInput, JsonSchema, SchemaIssue, StandardSchema } from '../protocol/schema.ts';
+import { MAX_ISSUES, wording } from './issues.ts';
+import { pointerKey } from './resolve-uri.ts';
+
+/** What we read of an error of Ajv. */
+export interface AjvError {
+  readonly instancePath: string;
+  readonly keyword: string;
+  readonly params: { readonly [name: string]: unknown };
+  readonly message?: string | undefined;
+}
 
 /** A synchronous function that Ajv generated, for instance as standalone code. */
 export interface PrecompiledValidate {
@@ -30,6 +38,25 @@ export function precompiled<const S extends JsonSchema>(
     jsonSchema: { input: () => schema, output: () => schema },
   };
   return { '~standard': standard };
+}
+
+/** An error of Ajv in our words, or in its own for a keyword that we have no words for. */
+function ajvIssue({ instancePath, keyword, params, message }: AjvError, value: unknown): SchemaIssue {
+  let parent = value;
+  const path = instancePath
+    .split('/')
+    .slice(1)
+    .map((step) => {
+      const key = Array.isArray(parent) ? Number(step) : pointerKey(step);
+      parent = (parent as Record<string, unknown> | undefined)?.[key];
+      return key;
+    });
+  if (keyword === 'false schema') return { path, message: 'is not allowed' };
+  // A closed tuple is reported by its length.
+  if (/^(additionalI|unevaluatedI|i)tems$/.test(keyword)) keyword = 'maxItems';
+  // Most keywords have a single parameter.
+  const detail = 'j' in params ? `${params.j} and ${params.i}` : (params.limit ?? Object.values(params)[0]);
+  return { path, message: wording(keyword, detail) ?? message ?? `must satisfy "${keyword}"` };
 }
 
 /** Adds the JSON Schema that peers are shown to a schema whose library lacks Standard JSON Schema. */

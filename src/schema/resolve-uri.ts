@@ -18,3 +18,8 @@ export function resolveUri(reference: string, base: string): string {
   }
   return (scheme ?? baseScheme) + (inherits ? baseAuthority : (authority ?? '')) + segments.join('/') + query;
 }
+
+/** The key that one step of a JSON Pointer stands for. */
+export function pointerKey(step: string): string {
+  return step.replaceAll('~1', '/').replaceAll('~0', '~');
+}

@@ -4,6 +4,7 @@ import type { Transport } from '../client/transport.ts';
 import type { HttpTarget } from '../http/client/target.ts';
 import { HttpTransport } from '../http/client/transport.ts';
 import type { Implementation } from '../protocol/types/index.ts';
+import { portableValidator } from '../schema/validator.ts';
 import { fetchSender } from './fetch-sender.ts';
 
 /** The transport to a URL, for a `Client` that you make yourself. */
@@ -12,11 +13,12 @@ export function transportTo(target: HttpTarget): Transport {
 }
 
 /**
- * Connects to a server through `fetch`, whichever revision it speaks. It brings no JSON Schema validator: to have
- * structured results checked against their tools' schemas, pass the option `validator` from `mcp-keel`.
+ * Connects to a server through `fetch`, whichever revision it speaks.
  *
  * @example const client = await connect({ url: 'https://example.com/mcp' }, { name: 'app', version: '1.0.0' });
  */
 export async function connect(target: HttpTarget, info: Implementation, options?: ClientOptions): Promise<Client> {
-  return new Client(info, options).connect(transportTo(target));
+  return new Client(info, { ...options, validator: options?.validator ?? portableValidator }).connect(
+    transportTo(target),
+  );
 }

@@ -81,12 +81,25 @@ describe('the import graph', () => {
   });
 
   it('runs one way, and server and client never import each other', () => {
-    const inCore = local.filter(({ from, to }) => from in RANK && from !== to);
+    const inCore = local.filter(({ file, from, to }) => from in RANK && from !== to && file !== 'small.ts');
     expect(shown(inCore.filter(({ from, to }) => !(RANK[to!]! < RANK[from]!)))).toEqual([]);
   });
 
+  it('has no cycle between files, of types either', () => {
+    const cycles: string[] = [];
+    const finished = new Set<string>();
+    const visit = (file: string, path: string[]) => {
+      if (path.includes(file)) cycles.push([...path.slice(path.indexOf(file)), file].join(' > '));
+      else if (!finished.has(file))
+        for (const each of local) if (each.file === file) visit(each.target, [...path, file]);
+      finished.add(file);
+    };
+    for (const { file } of sources) if (!/^(cli|layers\/host)\//.test(file)) visit(file, []);
+    expect(cycles).toEqual([]);
+  });
+
   it('lets the opt-in layers use only the public entry files', () => {
-    const isEntry = (target: string) => /^(core|extend|([\w/]+\/)?index)\.ts$/.test(target);
+    const isEntry = (target: string) => /^(core|extend|features|([\w/]+\/)?index)\.ts$/.test(target);
     expect(
       shown(local.filter(({ from, to, target }) => LAYERS.includes(from) && from !== to && !isEntry(target))),
     ).toEqual([]);
@@ -101,8 +114,8 @@ describe('the import graph', () => {
 
   it.each([
     ['core.ts', []],
-    ['index.edge.ts', ['@cfworker/json-schema']],
-    ['index.ts', ['ajv', '@cfworker/json-schema']],
+    ['index.portable.ts', []],
+    ['index.ts', ['ajv']],
   ])('lets %s reach the packages %j alone', (entry, allowed) => {
     const files = reachable(entry);
     expect(
@@ -113,17 +126,11 @@ describe('the import graph', () => {
   it('has one importing module for each package that the manifest names, and no other package', () => {
     const declared = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
     expect(shown(packages.filter(({ target }) => !declared.includes(packageOf(target))))).toEqual([]);
-    // `index.ts` and `index.edge.ts` are two builds of one entry point, and no program has both.
-    for (const [build, other] of [
-      ['index.ts', 'index.edge.ts'],
-      ['index.edge.ts', 'index.ts'],
-    ] as const) {
-      const [ours, theirs] = [reachable(build), reachable(other)];
-      const present = packages.filter(({ file, typeOnly }) => !typeOnly && (ours.has(file) || !theirs.has(file)));
-      for (const name of declared) {
-        const importers = new Set(present.filter(({ target }) => packageOf(target) === name).map(({ file }) => file));
-        expect(importers.size, `${name} is imported by ${[...importers]}`).toBeLessThanOrEqual(1);
-      }
+    for (const name of declared) {
+      const importers = packages
+        .filter(({ target, typeOnly }) => !typeOnly && packageOf(target) === name)
+        .map(({ file }) => file);
+      expect(new Set(importers).size, `${name} is imported by ${importers}`).toBeLessThanOrEqual(1);
     }
   });
 
@@ -139,7 +146,7 @@ it('no date of a revision stands outside src/protocol', () => {
   expect(dated.filter((file) => folderOf(file) !== 'protocol')).toEqual([]);
 });
 
-it('a stdio server loads no HTTP, and Ajv not before the first call that needs it', async () => {
+it('a stdio server loads no HTTP, and no package for a call', async () => {
   const client = await connectTo(script('keel'));
   const loaded = async () => JSON.parse(await say(client, 'loaded'));
   await client.listTools();
@@ -149,7 +156,5 @@ it('a stdio server loads no HTTP, and Ajv not before the first call that needs i
   expect(atFirst.builtIn.filter((name: string) => /http|undici|child_process/.test(name))).toEqual([]);
 
   await say(client, 'echo', { text: 'a' });
-  const { packages } = await loaded();
-  expect(packages).toContain('ajv');
-  expect(packages).not.toContain('undici');
+  expect((await loaded()).packages).toEqual([]);
 });

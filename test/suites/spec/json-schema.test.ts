@@ -2,7 +2,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { validator } from 'mcp-keel';
 import { describe, expect, test } from 'vitest';
-import { validator as edgeValidator } from '../../../src/index.edge.ts';
+import { accelerate } from '../../../src/schema/ajv.ts';
+import { SchemaDocument } from '../../../src/schema/document.ts';
 import { specDir } from './spec-dir.ts';
 
 const dialects = {
@@ -23,22 +24,17 @@ const groups = Object.entries(dialects).flatMap(([folder, $schema]) =>
 
 // The table in the manual is the list of deviations.
 const manual = readFileSync(new URL('../../../docs/schemas.md', import.meta.url), 'utf8');
-const deviations = (kind) =>
-  [...manual.matchAll(/^\| `(\w+\.json)` \| (.+?) \| (.+?) \| (.+?) \|$/gm)]
-    .filter((row) => row[4] !== 'Pattern' || kind === 'untrusted edge')
-    .flatMap(([, file, description, folders, reason]) =>
-      folders.split(', ').map((folder) => `${folder}/${file}: ${description} (${reason})`.replaceAll('`', '')),
+const deviations = () =>
+  [...manual.matchAll(/^\| `(\w+\.json)` \| (.+?) \| (.+?) \|$/gm)]
+    .flatMap(([, file, description, folders]) =>
+      folders.split(', ').map((folder) => `${folder}/${file}: ${description}`.replaceAll('`', '')),
     )
     .sort();
-const reasons = { Outside: /nothing is fetched|the dialect/, Contains: /"contains"/, Pattern: /the pattern/ };
 
 const wrongVerdicts = (group, accepts) =>
   group.tests.filter(({ data, valid }) => accepts(data) !== valid).map((each) => `${group.name}: ${each.description}`);
 
-describe.each([
-  ['default', validator],
-  ['edge', edgeValidator],
-])('the %s validator', (name, validator) => {
+describe('the validator', () => {
   test.each([false, true])(
     'refuses just the listed schemas, and is right on all others (untrusted: %s)',
     (untrusted) => {
@@ -50,8 +46,8 @@ describe.each([
         try {
           check = validator.compile(group.schema, { untrusted });
         } catch (error) {
-          const reason = Object.keys(reasons).find((key) => reasons[key].test(error.message));
-          refused.push(`${group.name} (${reason})`);
+          expect(error.message).toMatch(/nothing is fetched|the dialect/);
+          refused.push(group.name);
           continue;
         }
         cases += group.tests.length;
@@ -64,8 +60,17 @@ describe.each([
         }
       }
       expect(wrong).toEqual([]);
-      expect(refused.sort()).toEqual(deviations(untrusted ? `untrusted ${name}` : name));
+      expect(refused.sort()).toEqual(deviations());
       expect(cases).toBeGreaterThan(3000);
     },
   );
+});
+
+test('the accelerator is right on every schema that it takes on', () => {
+  const taken = groups
+    .filter(({ name }) => !deviations().includes(name))
+    .map((group) => ({ group, accepts: accelerate(new SchemaDocument(group.schema, false)) }))
+    .filter(({ accepts }) => accepts);
+  expect(taken.length).toBeGreaterThan(300);
+  expect(taken.flatMap(({ group, accepts }) => wrongVerdicts(group, accepts))).toEqual([]);
 });

@@ -6,23 +6,22 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { runInNewContext } from 'node:vm';
 import { Ajv } from 'ajv';
+import { Ajv2020 } from 'ajv/dist/2020.js';
 import { build } from 'esbuild';
 import fc from 'fast-check';
 import { precompiled, validator, withJsonSchema } from 'mcp-keel';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
-import { validator as edgeValidator } from '../../../src/index.edge.ts';
+import { accelerate } from '../../../src/schema/ajv.ts';
+import { SchemaDocument } from '../../../src/schema/document.ts';
 
 const DRAFT_7 = 'http://json-schema.org/draft-07/schema#';
 const GAVE_UP = [{ path: [], message: expect.stringContaining('could not be checked safely') }];
 const nest = (levels, wrap, core) => Array.from({ length: levels }).reduce((inner) => wrap(inner), core);
 const untrusted = (schema) => validator.compile(schema, { untrusted: true });
-const validators = [
-  ['default', validator],
-  ['edge', edgeValidator],
-];
+const { compile } = validator;
 
-describe.each(validators)('the %s validator', (_, { compile }) => {
+describe('the validator', () => {
   test('names the place and the property in each issue', () => {
     const check = compile({
       properties: {
@@ -56,7 +55,6 @@ describe.each(validators)('the %s validator', (_, { compile }) => {
     [{ properties: { a: 'string' } }, '#/properties/a: must be a schema'],
     [{ required: true }, '#/required: must be an array of strings'],
     [{ minLength: -1 }, '#/minLength'],
-    [{ contains: {}, unevaluatedItems: false }, 'not supported in one schema'],
     [{ items: [{}] }, 'use "prefixItems"'],
     [undefined, '#: must be a schema'],
   ])('refuses %j at once', (schema, message) => expect(() => compile(schema)).toThrow(message));
@@ -67,6 +65,17 @@ describe.each(validators)('the %s validator', (_, { compile }) => {
     expect(check(Object.freeze({}))).toBeUndefined();
     expect(check({ a: 'no address' })).toBeUndefined();
     expect(check({ a: null })).toHaveLength(1);
+  });
+
+  test('checks the formats that it is given, and no others', () => {
+    const formats = { date: /^\d{4}-\d\d-\d\d$/g, even: (text: string) => text.length % 2 === 0 };
+    const schema = { properties: { a: { format: 'date' }, b: { format: 'even' }, c: { format: 'toString' } } };
+    for (const _ of [1, 2]) expect(compile(schema, { formats })({ a: '2026-01-02', b: 7, c: 'x' })).toBeUndefined();
+    expect(compile(schema, { formats })({ a: 'today', b: 'x' })).toEqual([
+      { path: ['a'], message: 'must have the format "date"' },
+      { path: ['b'], message: 'must have the format "even"' },
+    ]);
+    expect(compile(schema)({ a: 'today' })).toBeUndefined();
   });
 
   test('reads values as JSON would write them', () => {
@@ -119,7 +128,7 @@ describe.each(validators)('the %s validator', (_, { compile }) => {
       { 99: null },
       { 99: 1 },
     ],
-  ])('is right where a library alone is not (%#)', (schema, good, bad) => {
+  ])('is right in the corners (%#)', (schema, good, bad) => {
     expect(compile(schema)(good)).toBeUndefined();
     expect(compile(schema)(bad)?.[0].message).toContain('must');
   });
@@ -134,7 +143,7 @@ describe.each(validators)('the %s validator', (_, { compile }) => {
   });
 });
 
-describe.each(validators)('a hostile value, with the %s validator', (_, { compile }) => {
+describe('a hostile value', () => {
   test('cannot make uniqueItems quadratic', () => {
     const items = Array.from({ length: 50_000 }, (_, id) => ({ id, a: 1 }));
     expect(compile({ uniqueItems: true })([...items, { a: 1, id: 7 }])?.[0].message).toContain('items 7 and 50000');
@@ -143,7 +152,7 @@ describe.each(validators)('a hostile value, with the %s validator', (_, { compil
   test('gets few issues, and short ones', () => {
     const check = compile({ items: { type: 'string' } });
     expect(check(new Array(200).fill(0))).toHaveLength(10);
-    expect(check(new Array(200_000).fill(0))).toEqual([{ path: [0], message: 'must be a string' }]);
+    expect(check([0, ...new Array(200_000).fill('a'), 0])).toEqual([{ path: [0], message: 'must be a string' }]);
     expect(compile({ additionalProperties: false })({ ['k'.repeat(1e5)]: 1 })?.[0].message.length).toBeLessThan(300);
   });
 
@@ -164,14 +173,12 @@ describe.each(validators)('a hostile value, with the %s validator', (_, { compil
 
   test('is checked to a great depth, and refused when the stack would run out', () => {
     const check = compile({ anyOf: [{ type: 'null' }, { type: 'object', properties: { a: { $ref: '#' } } }] });
-    expect(check(nest(compile === validator.compile ? 512 : 150, (a) => ({ a }), null))).toBeUndefined();
+    expect(check(nest(512, (a) => ({ a }), null))).toBeUndefined();
     expect(check(nest(50_000, (a) => ({ a }), null))).toEqual(GAVE_UP);
   });
 });
 
-describe('a hostile text, with the default validator', () => {
-  const { compile } = validator;
-
+describe('a hostile text', () => {
   test('may be too long for the built-in engine', () => {
     expect(compile({ pattern: '^.*$' })('€'.repeat(1e7))).toBeUndefined();
   });
@@ -182,15 +189,12 @@ describe('a hostile text, with the default validator', () => {
   });
 });
 
-describe.each(validators)('an untrusted schema, with the %s validator', (_, { compile }) => {
-  const untrusted = (schema) => compile(schema, { untrusted: true });
-
+describe('an untrusted schema', () => {
   test.each([
     ['long', { description: 'a'.repeat(2 ** 20) }, 'characters long'],
     ['deep', nest(200, (items) => ({ items }), {}), '128 levels'],
     ['deeper than the stack', nest(50_000, (items) => ({ items }), {}), 'nested too deeply'],
-    ['wide', { allOf: new Array(1001).fill(true) }, '1000 subschemas'],
-    ['multiplied', { unevaluatedProperties: false, ...nest(60, (each) => ({ if: each }), {}) }, '1000 subschemas'],
+    ['wide', { allOf: new Array(20_001).fill(true) }, '20000 subschemas'],
   ])('is refused when it is %s', (_, schema, message) => expect(() => untrusted(schema)).toThrow(message));
 
   test('gives up on exponential references, even under "not"', () => {
@@ -200,21 +204,21 @@ describe.each(validators)('an untrusted schema, with the %s validator', (_, { co
     expect(untrusted({ $defs, not: { $ref: '#/$defs/0' } })('a')).toEqual(GAVE_UP);
   });
 
+  test('takes large ordinary values: a long list under a wide union, and a file as Base64', () => {
+    const variant = (_, index) => z.strictObject({ kind: z.literal(`k${index}`), at: z.number() });
+    const events = z.toJSONSchema(z.array(z.discriminatedUnion('kind', Array.from({ length: 100 }, variant) as any)));
+    expect(
+      untrusted(events)(Array.from({ length: 60_000 }, (_, at) => ({ kind: `k${at % 100}`, at }))),
+    ).toBeUndefined();
+    expect(untrusted(z.toJSONSchema(z.base64()))('QUJD'.repeat(1e6))).toBeUndefined();
+  });
+
   test('gives up on going over one long text many times', () => {
-    expect(untrusted({ allOf: new Array(100).fill({ minLength: 1 }) })('a'.repeat(1e5))).toEqual(GAVE_UP);
+    expect(untrusted({ allOf: new Array(1000).fill({ minLength: 99_999 }) })('a'.repeat(1e5))).toEqual(GAVE_UP);
   });
 });
 
-test('the edge validator leaves out an untrusted pattern that may backtrack, unless a good value could then fail', () => {
-  const compile = (schema) => edgeValidator.compile(schema, { untrusted: true });
-  const check = compile({ properties: { a: { pattern: '^(a+)+$' }, b: { pattern: '^[a-z]+$' } } });
-  expect(check({ a: `${'a'.repeat(99)}!`, b: '!' })).toEqual([
-    { path: ['b'], message: 'must match the pattern "^[a-z]+$"' },
-  ]);
-  expect(() => compile({ not: { pattern: '^a*a*$' } })).toThrow('#/not/pattern: the pattern');
-});
-
-describe('an untrusted pattern, with the default validator', () => {
+describe('an untrusted pattern', () => {
   test.each([
     ['(a*)\\1', 'cannot be checked safely'],
     ['(((){999}){999}){999}', 'too large'],
@@ -270,23 +274,29 @@ describe('an untrusted pattern, with the default validator', () => {
   });
 });
 
-test('both validators give the same verdicts', () => {
-  const name = fc.constantFrom('a', 'b', 'a', 'b', '', 'toString');
+test('the checker agrees with Ajv, and so does the accelerator', () => {
+  const name = fc.constantFrom('a', 'b', 'c');
   const scalar = fc.constantFrom(null, true, 0, 1, 1.5, '', 'a', 'ab', '😀');
   const type = fc.constantFrom('string', 'number', 'integer', 'object', 'array', 'null', ['string', 'integer']);
   const { schema, value } = fc.letrec((tie) => {
     const inner = fc.oneof({ maxDepth: 2 }, fc.oneof(fc.boolean(), fc.record({ type })), tie('schema'));
     const list = fc.array(inner, { minLength: 1, maxLength: 2 });
     const keywords = {
-      ...{ type, const: scalar, enum: fc.array(scalar), minimum: fc.nat(1), maxLength: fc.nat(1), minItems: fc.nat(2) },
+      ...{
+        type,
+        const: scalar,
+        enum: fc.array(scalar, { minLength: 1 }),
+        minimum: fc.nat(1),
+        maxLength: fc.nat(1),
+        minItems: fc.nat(2),
+      },
       ...{ pattern: fc.constantFrom('^a', 'b|^$'), required: fc.array(name, { maxLength: 2 }), items: inner },
       ...{ properties: fc.dictionary(name, inner, { maxKeys: 2 }), additionalProperties: inner, propertyNames: inner },
       ...{
-        prefixItems: list,
         not: inner,
         if: inner,
         else: inner,
-        unevaluatedProperties: inner,
+        contains: inner,
         uniqueItems: fc.boolean(),
       },
       ...{ anyOf: list, oneOf: list, allOf: list },
@@ -298,8 +308,12 @@ test('both validators give the same verdicts', () => {
       value: fc.oneof({ maxDepth: 2 }, scalar, fc.array(tie('value'), few), fc.dictionary(name, tie('value'), few)),
     };
   });
-  const agrees = (each, values) =>
-    values.every((data) => !validator.compile(each)(data) === !edgeValidator.compile(each)(data));
+  const ajv = new Ajv2020({ strict: false, validateSchema: false });
+  const agrees = (each, values) => {
+    const [oracle, quick] = [ajv.compile(each), accelerate(new SchemaDocument(structuredClone(each), false))];
+    const parsed = JSON.parse(JSON.stringify(values));
+    return parsed.every((data) => !compile(each)(data) === oracle(data) && (quick ?? oracle)(data) === oracle(data));
+  };
   fc.assert(fc.property(schema, fc.array(value, { minLength: 20 }), agrees), { seed: 2020, numRuns: 300 });
 });
 
@@ -331,61 +345,51 @@ describe('in a program', () => {
 
   const NO_CODE = '--disallow-code-generation-from-strings';
   // Code that Ajv generated shows as "eval at" in the stack of a getter.
-  const firstCheck = `
-    const check = validator.compile({ properties: { a: { format: 'unheard-of' }, b: { pattern: '^y' } }, required: ['a'] });
-    let stack;
-    const issues = check({ get a() { stack ??= new Error().stack; return 'x'; }, b: 'x' });
-    const result = JSON.stringify({ generated: stack.includes('eval at'), issues });`;
+  const hotCheck = `
+    const schema = { properties: { a: { format: 'unheard-of' }, b: { pattern: '^y' }, c: { items: { type: 'null' } } } };
+    const check = validator.compile(schema, { parsed: true });
+    const isGenerated = () => {
+      let stack;
+      check({ get b() { stack ??= new Error().stack; return 'y'; } });
+      return stack.includes('eval at');
+    };
+    const cold = isGenerated();
+    const c = new Array(100_000).fill(null);
+    for (let count = 0; count < 40; count++) check({ c });
+    const result = JSON.stringify({ generated: [cold, isGenerated()], issues: check({ b: 'x' }) });`;
   const issues = [{ path: ['b'], message: 'must match the pattern "^y"' }];
-
-  test.each([
-    ['ajv', []],
-    ['@cfworker', [NO_CODE]],
-  ])('%s alone is loaded, at the first check', async (name, flags) => {
-    const code = `
-      import { createRequire } from 'node:module';
-      import { validator } from 'mcp-keel';
-      const paths = () => Object.keys(createRequire(import.meta.url).cache).join();
-      const loaded = () => ['ajv', '@cfworker'].filter((name) => paths().includes('node_modules/' + name));
-      const check = validator.compile({ pattern: 'a' }, { untrusted: true });
-      console.log(JSON.stringify([loaded(), check('a') ?? loaded()]));`;
-    expect(await node([...flags, '--input-type=module', '-e', code])).toEqual([[], [name]]);
-  });
 
   test.each([
     ['dist/index.js', 'esm', []],
     ['dist/index.js', 'cjs', []],
-    ['src/index.ts', 'esm', []],
     ['dist/index.js', 'esm', [NO_CODE]],
-  ])('a bundle of %s for Node (%s %s) holds its library', async (entry, format, flags) => {
-    const result = await runBundled(entry, `${firstCheck} console.log(result);`, format, ...flags);
-    expect(result).toEqual({ generated: flags.length === 0, issues });
+  ])('a bundle of %s for Node (%s %s) turns to Ajv once a schema is hot, if it may', async (entry, format, flags) => {
+    const result = await runBundled(entry, `${hotCheck} console.log(result);`, format, ...flags);
+    expect(result).toEqual({ generated: [false, flags.length === 0], issues });
   });
 
-  async function runBare(entry, platform, globals, strings) {
-    const options = { platform, format: 'iife', write: false, metafile: true };
-    const { outputFiles, metafile } = await bundle(entry, `${firstCheck} report(result);`, options);
-    let result;
-    const report = (text) => {
-      result = JSON.parse(text);
-    };
-    runInNewContext(
-      outputFiles[0].text,
-      { ...globals, report, console: undefined },
-      { contextCodeGeneration: { strings } },
-    );
-    return { result, inputs: Object.keys(metafile.inputs).join() };
-  }
-
-  test('a neutral bundle runs Ajv with no global of any host', async () => {
-    expect((await runBare('dist/index.js', 'neutral', {}, true)).result).toEqual({ generated: true, issues });
-  });
-
-  test('an edge bundle holds no Ajv, and generates no code', async () => {
-    const { result, inputs } = await runBare('dist/index.edge.js', 'browser', { URL }, false);
-    expect(result).toEqual({ generated: false, issues });
-    expect(inputs).not.toContain('node_modules/ajv');
-  });
+  test.each(['neutral', 'browser'] as const)(
+    'a %s bundle holds no Ajv, and needs no global of any runtime',
+    async (platform) => {
+      const contents = `import { validator } from 'mcp-keel'; ${hotCheck} report(result);`;
+      const { outputFiles, metafile } = await build({
+        stdin: { contents, resolveDir: root },
+        bundle: true,
+        platform,
+        format: 'iife',
+        write: false,
+        metafile: true,
+      });
+      const reported: string[] = [];
+      runInNewContext(
+        outputFiles[0].text,
+        { report: (text) => reported.push(text), console: undefined },
+        { contextCodeGeneration: { strings: false } },
+      );
+      expect(JSON.parse(reported[0])).toEqual({ generated: [false, false], issues });
+      expect(Object.keys(metafile.inputs).join()).not.toContain('node_modules');
+    },
+  );
 
   test('the heap stays flat under changing schemas', async () => {
     const code = `
@@ -408,7 +412,7 @@ describe('Standard Schema adapters', () => {
     expect(standard.jsonSchema?.input({ target: 'draft-2020-12' })).toBe(schema);
     expect(standard.validate({})).toEqual({ value: {} });
     const value = { 'a/b': [{ extra: 1 }] };
-    expect(standard.validate(value)).toEqual({ issues: edgeValidator.compile(schema)(value) });
+    expect(standard.validate(value)).toEqual({ issues: compile(schema)(value) });
     expect(() => precompiled({}, new Ajv().compile({ $async: true }))).toThrow('synchronous');
   });
 

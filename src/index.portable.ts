@@ -1,13 +1,13 @@
-// mcp-keel in browsers and edge runtimes, which forbid code generation and so get no Ajv.
+// mcp-keel everywhere else: the twin of index.ts, so that bundles for browsers, workerd and bare engines hold no Ajv.
 
 import type { ClientOptions, Implementation, SchemaValidator, ServerOptions } from './core.ts';
 import { BaseServer as CoreBaseServer, Client as CoreClient, Server as CoreServer } from './core.ts';
-import { edgeValidator } from './schema/edge-validator.ts';
+import { portableValidator } from './schema/validator.ts';
 
 export * from './core.ts';
 
 /** The built-in JSON Schema validator. */
-export const validator: SchemaValidator = edgeValidator;
+export const validator: SchemaValidator = portableValidator;
 
 /** A server that checks JSON Schemas with no set-up. */
 export class Server<Context = unknown> extends CoreServer<Context> {
