@@ -15,6 +15,7 @@ import {
   type Prompts,
   prompts,
 } from './server/features/prompts.ts';
+import { awaitedQuestions } from './server/features/questions/awaited.ts';
 import { type Questions, questions } from './server/features/questions/questions.ts';
 import { replicas } from './server/features/replicas.ts';
 import {
@@ -55,6 +56,7 @@ export class Server<Context = unknown>
   constructor(info: Implementation, options?: ServerOptions) {
     super(info, options);
     this.install(completion);
+    this.install(awaitedQuestions);
     this.install(httpSessions);
   }
 
@@ -85,9 +87,12 @@ export class Server<Context = unknown>
     return this.#resources.resourceTemplate(definition, handler, settings);
   }
 
-  prompt<const List extends readonly PromptArgument[] = []>(
-    definition: PromptDefinition<List>,
-    handler: (args: PromptArguments<List>, call: ServerCall<Context>) => MaybePromise<PromptReturn>,
+  prompt<const List extends readonly PromptArgument[] = [], const Input extends Schema | undefined = undefined>(
+    definition: PromptDefinition<List, Input>,
+    handler: (
+      args: Input extends undefined ? PromptArguments<List> : Infer<Input>,
+      call: ServerCall<Context>,
+    ) => MaybePromise<PromptReturn>,
     settings?: CompletableSettings<Context>,
   ): Registration {
     return this.#prompts.prompt(definition, handler, settings);

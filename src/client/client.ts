@@ -132,7 +132,7 @@ export class Client {
   }
 
   listTools(params?: Wire.PageParams, options?: ListOptions): Promise<Wire.ListToolsResult> {
-    return this.#list('tools/list', params, options);
+    return this.list('tools/list', params, options);
   }
 
   /** A tool's own failure is a result with `isError`, not an exception: see `toolFailure`. */
@@ -141,7 +141,7 @@ export class Client {
   }
 
   listPrompts(params?: Wire.PageParams, options?: ListOptions): Promise<Wire.ListPromptsResult> {
-    return this.#list('prompts/list', params, options);
+    return this.list('prompts/list', params, options);
   }
 
   getPrompt(params: Wire.GetPromptParams, options?: CallOptions): Promise<Wire.GetPromptResult> {
@@ -149,11 +149,11 @@ export class Client {
   }
 
   listResources(params?: Wire.PageParams, options?: ListOptions): Promise<Wire.ListResourcesResult> {
-    return this.#list('resources/list', params, options);
+    return this.list('resources/list', params, options);
   }
 
   listResourceTemplates(params?: Wire.PageParams, options?: ListOptions): Promise<Wire.ListResourceTemplatesResult> {
-    return this.#list('resources/templates/list', params, options);
+    return this.list('resources/templates/list', params, options);
   }
 
   readResource(params: Wire.ReadResourceParams, options?: CallOptions): Promise<Wire.ReadResourceResult> {
@@ -208,6 +208,26 @@ export class Client {
   ): Promise<Result> {
     const request = { method: this.#nameOf(method), params: params as JsonObject | undefined, options };
     return (this.#chain ? this.#throughMiddleware(request) : this.#run(request)) as Promise<Result>;
+  }
+
+  /** Fetches any list whose method has `items` and `itemKey`, with all its pages. */
+  list<Params = Wire.PageParams, Result = JsonObject>(
+    method: string | Method<Params, Result>,
+    params?: Params,
+    options?: ListOptions,
+  ): Promise<Result> {
+    const name = this.#nameOf(method);
+    const given = params as JsonObject | undefined;
+    const row = this.#dispatcher.methods.get(name);
+    if (row?.itemKey === undefined)
+      return Promise.reject(new TypeError(`${name} is not defined with items and itemKey`));
+    if (options?.pages === 'one' || given?.cursor != null) return this.#complete(name, given, options);
+    const fetchPage = (page?: JsonObject) =>
+      this.#complete<JsonObject>(name, page ? { ...given, ...page } : given, options);
+    return allPages(row, fetchPage, this.limits, () => this.#remote?.cache.clear()).then((whole) => {
+      if (name === 'tools/list') this.#remote?.tools.keepOnly(whole.tools as Wire.Tool[]);
+      return whole as Result;
+    });
   }
 
   /** Sends any notification. */
@@ -308,20 +328,6 @@ export class Client {
       if (resultType == null || resultType === 'complete') return result as Result;
       if (resultType === 'input_required' && options?.input === 'manual') return result as Result;
       throw malformedResult(method, `the resultType ${quote(resultType)} is not negotiated`, result);
-    });
-  }
-
-  #list<Result>(
-    method: string,
-    params: Wire.PageParams | undefined,
-    options: ListOptions | undefined,
-  ): Promise<Result> {
-    if (options?.pages === 'one' || params?.cursor != null) return this.#complete(method, params, options);
-    const fetchPage = (page?: JsonObject) =>
-      this.#complete<JsonObject>(method, page ? { ...params, ...page } : params, options);
-    return allPages(method, fetchPage, this.limits, () => this.#remote?.cache.clear()).then((whole) => {
-      if (method === 'tools/list') this.#remote?.tools.keepOnly(whole.tools as Wire.Tool[]);
-      return whole as Result;
     });
   }
 }

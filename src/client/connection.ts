@@ -91,7 +91,9 @@ export class Connection extends BaseLink implements Receiver {
 
   /** Gives a request its id. Nothing is written before {@link start}. */
   prepare(method: string, params: JsonObject | undefined, options: CallOptions): Outgoing<CallOptions> {
-    return new Outgoing(this.requests, this, this.terms.revision, method, params, options);
+    const request = new Outgoing(this.requests, this, this.terms.revision, method, params, options);
+    request.isSubscription = this.methods.get(method)?.subscription === true;
+    return request;
   }
 
   /** Sends a request as it is. Throws if it cannot be sent. */

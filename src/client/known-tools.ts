@@ -2,6 +2,7 @@ import type { Environment } from '../engine/environment.ts';
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import { messageOf, quote } from '../jsonrpc/text.ts';
 import { describeIssues } from '../protocol/compile.ts';
+import { declares, type Refusal, type Terms } from '../protocol/gate.ts';
 import { CALL_TOOL } from '../protocol/methods.ts';
 import type { JsonSchema, SchemaCheck } from '../protocol/schema.ts';
 import type { Tool } from '../protocol/types/index.ts';
@@ -10,6 +11,8 @@ import type { Transport } from './transport.ts';
 
 /** What a remembered tool takes beside the text of its name and schema. */
 const TOOL_OVERHEAD = 200;
+const MAX_TASK_ONLY = 100_000;
+const TASK_CALLS = ['tasks', 'requests', 'tools', 'call'];
 
 /** What a client remembers of the tools that it has listed: enough to check their structured results. */
 export class KnownTools {
@@ -17,6 +20,8 @@ export class KnownTools {
   /** A schema is compiled when its tool is first called; a `check` of `null` is for one that cannot be. */
   readonly #outputs = new Map<string, { readonly schema: string; check?: SchemaCheck | null }>();
   #bytes = 0;
+  /** The tools that run only as a task of 2025-11-25. They are kept when the list changes, until it is read again. */
+  readonly #taskOnly = new Set<unknown>();
 
   constructor(env: Environment) {
     this.#env = env;
@@ -33,12 +38,28 @@ export class KnownTools {
       } catch (error) {
         return this.#leaveOut(tool.name, messageOf(error));
       }
+      if (
+        isObject(tool.execution) &&
+        tool.execution.taskSupport === 'required' &&
+        tool.name.length < TOOL_OVERHEAD &&
+        this.#taskOnly.size < MAX_TASK_ONLY
+      )
+        this.#taskOnly.add(tool.name);
+      else this.#taskOnly.delete(tool.name);
       this.#remember(
         tool.name,
         this.#env.validator && isObject(tool.outputSchema) ? JSON.stringify(tool.outputSchema) : undefined,
       );
       return true;
     });
+  }
+
+  /** Why a call must not be sent as it is, if it must not. */
+  refusalOf(params: JsonObject | undefined, { revision, serverCapabilities }: Terms): Refusal | undefined {
+    if (!this.#taskOnly.has(params?.name) || params?.task !== undefined) return undefined;
+    if (!revision.handshake || !declares(serverCapabilities, TASK_CALLS)) return undefined;
+    const reason = `the tool ${quote(params?.name)} runs only as a task. Add followTasks of mcp-keel/tasks to the client`;
+    return { reason, missing: { side: 'client', path: TASK_CALLS } };
   }
 
   /** Takes a whole list, and forgets the tools that are not on it. */

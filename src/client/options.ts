@@ -4,6 +4,7 @@ import type { RequestOptions } from '../engine/outgoing.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
 import type { McpError } from '../protocol/errors.ts';
 import type { Method } from '../protocol/methods.ts';
+import type { JsonSchema } from '../protocol/schema.ts';
 import type {
   ClientCapabilities,
   ElicitFormParams,
@@ -57,6 +58,8 @@ export interface CallOptions extends RequestOptions {
   capabilities?: ClientCapabilities | undefined;
   /** In place of the client's, in revisions where each request states its own. */
   logLevel?: LogLevel | undefined;
+  /** For a method with `mirrorsArguments`: the input schema of its subject, by which HTTP mirrors them. */
+  inputSchema?: JsonSchema | undefined;
   /** `manual` gives an `input_required` result to the caller instead of the callbacks, as a proxy needs. */
   input?: 'manual' | undefined;
 }

@@ -3,7 +3,7 @@ import { INVALID_PARAMS } from '../jsonrpc/errors.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
 import { weigh } from '../jsonrpc/weight.ts';
 import { limitError, type McpError } from '../protocol/errors.ts';
-import { METHODS, type Method } from '../protocol/methods.ts';
+import type { Method } from '../protocol/methods.ts';
 
 /**
  * Walks a list to its end, and gives it as one result with each item once. It is whole, or an error: a cursor that
@@ -11,12 +11,12 @@ import { METHODS, type Method } from '../protocol/methods.ts';
  * `restart` is called before the walk begins again, as it does once if the server rejects one of its own cursors.
  */
 export async function allPages(
-  method: string,
+  row: Method<unknown, unknown>,
   fetchPage: (params?: JsonObject) => Promise<JsonObject>,
   limits: Limits,
   restart?: () => void,
 ): Promise<JsonObject> {
-  const { items, itemKey } = METHODS.get(method) as Required<Method>;
+  const { method, items, itemKey } = row as Required<Method>;
   const { maxPages, maxHeldBytesPerPeer } = limits;
   const first = await fetchPage();
   if (first.nextCursor === undefined) return first;
@@ -44,7 +44,7 @@ export async function allPages(
     } catch (error) {
       if (!restart || (error as McpError).code !== INVALID_PARAMS) throw error;
       restart();
-      return allPages(method, fetchPage, limits);
+      return allPages(row, fetchPage, limits);
     }
   }
 }

@@ -6,7 +6,7 @@ import { merge } from '../jsonrpc/merge.ts';
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import { areAlike, HEADER_MISMATCH, isMcpError, McpError, overLimit, withOutcome } from '../protocol/errors.ts';
 import { gate, notNegotiated } from '../protocol/gate.ts';
-import { CALL_TOOL, type Method } from '../protocol/methods.ts';
+import { CALL_TOOL, METHODS, type Method } from '../protocol/methods.ts';
 import { without } from '../protocol/shape.ts';
 import { Allowance } from './allowance.ts';
 import type { ResultCache } from './cache.ts';
@@ -14,7 +14,7 @@ import type { Connection } from './connection.ts';
 import type { Connector } from './connector.ts';
 import type { ClientDispatcher } from './dispatcher.ts';
 import type { KnownTools } from './known-tools.ts';
-import type { CallOptions, ClientRequest } from './options.ts';
+import type { ClientRequest } from './options.ts';
 import { allPages } from './pages.ts';
 import { answerRound, malformedResult } from './questions.ts';
 
@@ -52,7 +52,7 @@ export class Requester {
     }
     const { terms: own } = this.#connector.latest as Connection;
     const terms = options.capabilities ? { ...own, clientCapabilities: options.capabilities } : own;
-    const totalTimeout = this.#totalTimeout(options);
+    const totalTimeout = this.#totalTimeout(request);
     const due = startedAt + totalTimeout;
     const { interrupts } = this;
     return answerRound(inputRequests, {
@@ -67,7 +67,8 @@ export class Requester {
     });
   }
 
-  #totalTimeout({ totalTimeout, timeout = 0 }: CallOptions): number {
+  #totalTimeout({ method, options: { totalTimeout, timeout = 0 } }: ClientRequest): number {
+    if (this.#dispatcher.methods.get(method)?.subscription) return totalTimeout ?? Infinity;
     return totalTimeout ?? Math.max(this.#dispatcher.env.limits.totalTimeout, timeout);
   }
 
@@ -103,16 +104,19 @@ export class Requester {
   }
 
   /** The request with what is left of its time in all. */
-  #rest({ method, params, options }: ClientRequest, startedAt: number): ClientRequest {
+  #rest(request: ClientRequest, startedAt: number): ClientRequest {
+    const { method, params, options } = request;
     const { runtime } = this.#dispatcher.env;
-    const left = Math.ceil(startedAt + this.#totalTimeout(options) - runtime.now());
+    const left = Math.ceil(startedAt + this.#totalTimeout(request) - runtime.now());
     const totalTimeout = runtime.setTimeout && Math.max(left, 0);
     return { method, params, options: merge(options, { totalTimeout }) };
   }
 
   #send(connection: Connection, request: ClientRequest, row: Row, mayRetry: boolean): Promise<JsonObject> {
     const { method, params, options } = request;
-    const refusal = row && gate(row, 'client', connection.terms);
+    const refusal =
+      (row && gate(row, 'client', connection.terms)) ??
+      (method === CALL_TOOL ? this.#tools.refusalOf(params, connection.terms) : undefined);
     if (refusal) return Promise.reject(notNegotiated(method, refusal, connection.terms));
     try {
       if (options.headers) this.#connector.transport.admitHeaders?.(options.headers);
@@ -134,7 +138,9 @@ export class Requester {
       // The tool may mirror arguments in headers that we did not know of. If the list shows no others, the error stands.
       const options = { ...request.options, onProgress: undefined, cache: false };
       const list = (params?: JsonObject) => this.run({ method: 'tools/list', params, options });
-      await allPages('tools/list', list, this.#dispatcher.env.limits).catch(() => Promise.reject(error));
+      await allPages(METHODS.get('tools/list') as Method, list, this.#dispatcher.env.limits).catch(() =>
+        Promise.reject(error),
+      );
       if (!transport.wouldMirrorOtherwise?.(sent)) throw error;
     } else if (!error.retryable || error.outcome !== 'not-sent') throw error;
     else if (error.status === 400) await this.#confirmRenewal(error, request);
@@ -172,7 +178,8 @@ export class Requester {
     params?: JsonObject,
     row = this.#dispatcher.methods.get(method),
   ): JsonObject {
-    if (row?.items === undefined) return result;
+    // A call that has become a task of 2025-11-25 has no content yet.
+    if (row?.items === undefined || (params?.task !== undefined && isObject(result.task))) return result;
     result[row.items] ??= [];
     const items = result[row.items];
     if (!Array.isArray(items)) throw malformedResult(method, `"${row.items}" must be an array`, result);
@@ -206,13 +213,14 @@ export class Requester {
   }
 
   /** Waits for a connection, for as long as the request's own signal and timeout allow. */
-  #reconnect({ method, options }: ClientRequest): Promise<Connection> {
+  #reconnect(request: ClientRequest): Promise<Connection> {
+    const { method, options } = request;
     const { deadlines, limits } = this.#dispatcher.env;
     const { signal = options.parent?.signal, timeout = limits.requestTimeout } = options;
     if (signal?.aborted) return Promise.reject(cancelledError(signal.reason, 'not-sent', method));
     const cleanUps: (() => void)[] = [];
     return new Promise<Connection>((resolve, reject) => {
-      const limit = Math.min(timeout, this.#totalTimeout(options));
+      const limit = Math.min(timeout, this.#totalTimeout(request));
       const option = limit < timeout ? 'totalTimeout' : 'requestTimeout';
       const message = overLimit('The wait for a connection', option, limit);
       const expire = () => reject(new McpError('timeout', 'not-sent', message, { method, option, limit }));

@@ -3,7 +3,7 @@ import { refuse } from '../engine/reply.ts';
 import type { Requests } from '../engine/requests.ts';
 import { INVALID_REQUEST } from '../jsonrpc/errors.ts';
 import { isMcpError } from '../protocol/errors.ts';
-import { LIST_ROOTS, LISTEN } from '../protocol/methods.ts';
+import { LIST_ROOTS } from '../protocol/methods.ts';
 import { Allowance } from './allowance.ts';
 import type { ClientJob } from './call.ts';
 import type { ClientDispatcher } from './dispatcher.ts';
@@ -33,7 +33,8 @@ export class SentQuestions {
   /** A pipe does not say which call a question is for, so it is charged to any that can afford it. */
   serve(job: ClientJob): void {
     const { methods } = this.#dispatcher;
-    const mayAsk = ({ method }: Outgoing) => method !== LISTEN && (methods.get(method)?.asksInput ?? true);
+    const mayAsk = ({ method, isSubscription }: Outgoing) =>
+      !isSubscription && (methods.get(method)?.asksInput ?? true);
     const waiting = job.carrier ? [job.carrier] : this.#requests.all().filter(mayAsk);
     let refusal: unknown;
     for (const request of waiting.length > 0 ? waiting : [undefined]) {

@@ -81,10 +81,9 @@ export class Listener implements Subscription {
         end = onEnd;
         resolve();
       };
-      const endless = { timeout: Infinity, totalTimeout: Infinity };
       const unacknowledged = new McpError('connection', 'answered', 'The server ended the subscription at once');
       connection
-        .request(LISTEN, { notifications: this.filter }, endless, (request) => {
+        .request(LISTEN, { notifications: this.filter }, {}, (request) => {
           this.request = request;
           streams.set(request.id, this);
         })

@@ -3,7 +3,7 @@ import { stringifyExact } from '../jsonrpc/exact-number.ts';
 import type { ErrorObject, JsonObject, RequestId } from '../jsonrpc/messages.ts';
 import { limitError, McpError, overLimit } from '../protocol/errors.ts';
 import { notNegotiated, type Refusal, refusalToWire, type Terms } from '../protocol/gate.ts';
-import { LISTEN, LOG, type Method, PROGRESS } from '../protocol/methods.ts';
+import { LOG, type Method, PROGRESS } from '../protocol/methods.ts';
 import type { Timed } from './deadlines.ts';
 import type { Environment, TraceEvent } from './environment.ts';
 import { encodeWithin } from './limits.ts';
@@ -35,7 +35,6 @@ export class Job<JobTerms extends Terms = Terms, Call = unknown> implements Held
   readonly method: string;
   params: JsonObject;
   readonly terms: JobTerms;
-  readonly reply: Reply;
   readonly runner: JobRunner;
   /** Its row in the method table. */
   readonly row: Method<unknown, unknown> | undefined;
@@ -48,12 +47,14 @@ export class Job<JobTerms extends Terms = Terms, Call = unknown> implements Held
   slot = -1;
   /** `held` is for a job whose handler has returned a promise. */
   #phase: 'running' | 'held' | 'over' = 'running';
+  #reply: Reply;
   #source: string;
   #charge: Charge | undefined;
   #abortReason: McpError | undefined;
   #controller: AbortController | undefined;
   /** Requests that were made for this job, and may still be open. */
   #children: Outgoing[] | undefined;
+  #onAbort: (() => void) | undefined;
   #endSubscription: (() => void) | undefined;
 
   /** `source` is the message as text. */
@@ -63,7 +64,7 @@ export class Job<JobTerms extends Terms = Terms, Call = unknown> implements Held
     this.method = message.method;
     this.params = message.params ?? {};
     this.terms = terms;
-    this.reply = reply;
+    this.#reply = reply;
     this.runner = runner;
     this.row = methods.get(message.method);
     this.startedAt = env.tracing ? env.runtime.now() : undefined;
@@ -74,12 +75,16 @@ export class Job<JobTerms extends Terms = Terms, Call = unknown> implements Held
     return this.runner.env;
   }
 
+  get reply(): Reply {
+    return this.#reply;
+  }
+
   get source(): string {
     return this.#source;
   }
 
   get isSubscription(): boolean {
-    return this.method === LISTEN;
+    return this.row?.subscription === true;
   }
 
   get wasKeptOpen(): boolean {
@@ -178,6 +183,14 @@ export class Job<JobTerms extends Terms = Terms, Call = unknown> implements Held
     this.env.deadlines.delete(this);
   }
 
+  /** Answers the request, but lets the job go on. What it writes from now on goes to another reply. */
+  moveTo(next: Reply, text: string): void {
+    const first = this.#reply;
+    this.#reply = next;
+    first.answer(text);
+    first.release(this);
+  }
+
   windDown(): void {
     this.#endSubscription?.();
   }
@@ -207,10 +220,16 @@ export class Job<JobTerms extends Terms = Terms, Call = unknown> implements Held
     this.signalAbort(reason);
   }
 
+  /** For the engine's own handlers, which must not need an `AbortController`. */
+  onAbort(callback: () => void): void {
+    this.#onAbort = callback;
+  }
+
   /** Tells the handler, and the requests that it has made, that nobody waits any more. */
   signalAbort(reason: McpError): void {
     this.#abortReason = reason;
     this.cancelChildren(reason);
+    this.#onAbort?.();
     this.#controller?.abort(reason);
   }
 

@@ -35,7 +35,7 @@ export abstract class BaseLink implements Reply {
   readonly requests: Requests;
   /** Resolves once the link has ended, for whatever reason. */
   readonly closed: Promise<void>;
-  readonly account: Account = Symbol();
+  readonly account: Account;
   protected readonly jobs = new InFlight<RequestId, HeldJob>();
   protected pipe: Pipe;
   #state: 'open' | 'closing' | 'closed' = 'open';
@@ -49,11 +49,13 @@ export abstract class BaseLink implements Reply {
   /** The line that is being read, and the input that waits. */
   readonly #unfinishedLine: Charge;
   readonly #waitingInput: Charge;
+  readonly #closeListeners = new Set<() => void>();
   #lastId = 0;
   #cancelGrace = noop;
   #resolveClosed = noop;
 
-  constructor(env: Environment, pipe: Pipe) {
+  constructor(env: Environment, pipe: Pipe, account: Account = Symbol()) {
+    this.account = account;
     this.env = env;
     this.pipe = pipe;
     this.requests = new Requests(env, this);
@@ -166,6 +168,7 @@ export abstract class BaseLink implements Reply {
     this.requests.end(reason);
     for (const job of this.jobs.values()) job.abort(reason, false);
     for (const charge of [this.#unreadOutput, this.#unfinishedLine, this.#waitingInput]) charge.set(0);
+    for (const listener of this.#closeListeners) listener();
     this.ended(reason);
     this.env.deadlines.release();
     this.#resolveClosed();
@@ -174,6 +177,12 @@ export abstract class BaseLink implements Reply {
   checkIdle(): void {
     if (this.#state !== 'closing' || this.#reading) return;
     if (this.jobs.size + this.requests.size + this.#inbox.length === 0) this.abort();
+  }
+
+  onClosed(callback: () => void): () => void {
+    if (this.#state === 'closed') callback();
+    else this.#closeListeners.add(callback);
+    return () => this.#closeListeners.delete(callback);
   }
 
   nextId(): RequestId {

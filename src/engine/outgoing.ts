@@ -49,6 +49,8 @@ export class Outgoing<Options extends RequestOptions = RequestOptions> {
   readonly options: Options;
   readonly revision: Revision;
   readonly wire: Wire;
+  /** Whether it stays open to carry notifications. It then has no timeouts but those in its options. */
+  isSubscription = false;
   /** Until it is written. */
   text: string | undefined;
   settled = false;
@@ -143,10 +145,11 @@ export class Outgoing<Options extends RequestOptions = RequestOptions> {
   }
 
   get #timeout(): number {
-    return this.options.timeout ?? this.#owner.env.limits.requestTimeout;
+    return this.options.timeout ?? (this.isSubscription ? Infinity : this.#owner.env.limits.requestTimeout);
   }
 
   get #totalTimeout(): number {
+    if (this.isSubscription) return this.options.totalTimeout ?? Infinity;
     return this.options.totalTimeout ?? Math.max(this.#owner.env.limits.totalTimeout, this.options.timeout ?? 0);
   }
 }

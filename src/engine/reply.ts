@@ -39,6 +39,8 @@ export interface Reply {
   release(job: HeldJob): void;
   /** Called once for each request. There is no text after a cancellation. `error` is what the text holds, if it is one. */
   answer(text: string | undefined, error?: ErrorObject): void;
+  /** Calls back when the pipe or the endpoint closes, after which no request can follow. Returns how to call that off. */
+  onClosed?(callback: () => void): () => void;
   /** Lets go of the connection while the call goes on, where the peer can resume it. */
   disconnect?(retryMs: number): void;
 }

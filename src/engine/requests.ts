@@ -1,6 +1,5 @@
 import type { ErrorMessage, InvalidMessage, JsonObject, RequestId, ResultMessage } from '../jsonrpc/messages.ts';
 import { limitError, McpError, withOutcome } from '../protocol/errors.ts';
-import { LISTEN } from '../protocol/methods.ts';
 import type { Progress } from '../protocol/types/index.ts';
 import { onAbort } from './abort.ts';
 import type { Environment } from './environment.ts';
@@ -84,8 +83,8 @@ export class Requests implements RequestTable {
       if (signal) {
         request.stopWatching = onAbort(signal, () => request.cancel(cancelledError(signal.reason, 'unknown', method)));
       }
-      const hasRoom = method === LISTEN || (this.#waiting.size === 0 && this.#hasRoom());
-      if (method === LISTEN) this.#subscriptions++;
+      const hasRoom = request.isSubscription || (this.#waiting.size === 0 && this.#hasRoom());
+      if (request.isSubscription) this.#subscriptions++;
       this.#pending.set(request.id, request);
       if (hasRoom) this.#write(request);
       else this.#waiting.add(request);
@@ -117,7 +116,7 @@ export class Requests implements RequestTable {
     request.stopWatching?.();
     this.env.deadlines.delete(request);
     this.#pending.delete(request.id);
-    if (request.method === LISTEN) this.#subscriptions--;
+    if (request.isSubscription) this.#subscriptions--;
     if (this.#waiting.size > 0) {
       this.#waiting.delete(request);
       this.pump();

@@ -60,6 +60,10 @@ class NodeIo implements HttpIo<IncomingMessage> {
     return query === -1 ? url : url.slice(0, query);
   }
 
+  get query(): string | undefined {
+    return /\?.*/.exec(this.native.url as string)?.[0];
+  }
+
   get onLoopback(): boolean {
     return /^(?:::1$|(?:::ffff:)?127\.)/.test(this.native.socket.localAddress ?? '');
   }

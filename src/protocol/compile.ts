@@ -41,7 +41,8 @@ export function compileSchema(
   const standard = (schema as Partial<StandardSchema> | null)?.['~standard'];
   if (standard) {
     const describe = (): JsonSchema => {
-      if (!standard.jsonSchema) throw new Error(`${standard.vendor} gives no JSON Schema; wrap it in withJsonSchema()`);
+      if (!standard.jsonSchema)
+        throw new Error(`${standard.vendor} gives no JSON Schema. Write ${wrappingFor(standard.vendor, schema)}`);
       return standard.jsonSchema[side]({ target: 'draft-2020-12' });
     };
     const json = () => blame(describe);
@@ -68,6 +69,15 @@ export function compileSchema(
     validate: (value) => judge(value, value),
     validateOutgoing: (value) => judge(value, check && asOnTheWire(value)),
   };
+}
+
+/** The line from the manual that gives a library's schema its JSON Schema. */
+function wrappingFor(vendor: string, schema: object): string {
+  if (vendor === 'valibot') return 'toStandardJsonSchema(schema), from @valibot/to-json-schema';
+  if (vendor !== 'zod') return 'withJsonSchema(schema, jsonSchema)';
+  return '_zod' in schema
+    ? "withJsonSchema(schema, z.toJSONSchema(schema, { io: 'input' }))"
+    : 'withJsonSchema(schema, zodToJsonSchema(schema)), with zod-to-json-schema';
 }
 
 /** In a longer message, a library could make more issues than the heap holds: one for each of millions of items. */

@@ -22,6 +22,10 @@ export interface Method<Params = JsonObject, Result = JsonObject> {
   readonly params?: Schema;
   /** The parameter that names the subject. Over HTTP it is mirrored in `Mcp-Name`. */
   readonly subject?: string;
+  /** Its `arguments` are mirrored in headers, where the subject's input schema marks them with `x-mcp-header`. */
+  readonly mirrorsArguments?: boolean;
+  /** It stays open to carry notifications, so it has no deadline and takes no room from calls. See `call.keepOpen`. */
+  readonly subscription?: boolean;
   /** Its handler may ask for input. */
   readonly asksInput?: boolean;
   /** Its result carries cache hints. */
@@ -44,8 +48,10 @@ export interface Method<Params = JsonObject, Result = JsonObject> {
 export interface MethodDefinition extends Omit<Method, 'from' | 'types'> {
   /** The default is `client`. */
   readonly from?: Side | 'either';
-  /** The id of an extension that both sides must declare. Using the method on a side declares it there. */
+  /** The id of an extension that must be declared. Using the method on a side declares it there. */
   readonly extension?: string;
+  /** Who must declare the extension. The default is both sides. */
+  readonly declaredBy?: 'both' | 'server';
 }
 
 /**
@@ -59,10 +65,11 @@ export interface MethodDefinition extends Omit<Method, 'from' | 'types'> {
  */
 export function defineMethod<Params = JsonObject, Result = JsonObject>({
   extension,
+  declaredBy = 'both',
   ...definition
 }: MethodDefinition): Method<Params, Result> {
   const path = extension === undefined ? undefined : ['extensions', extension];
-  return { from: 'client', server: path, client: path, ...definition };
+  return { from: 'client', server: path, client: declaredBy === 'both' ? path : undefined, ...definition };
 }
 
 export const INITIALIZE = 'initialize';
@@ -107,12 +114,18 @@ function buildTable(): ReadonlyMap<string, Method> {
   row(INITIALIZE, 'client', handshakeEra);
   row('ping', 'either', handshakeEra);
   row(DISCOVER, 'client', { ...requestEra, cacheable: true });
-  row(LISTEN, 'client', requestEra);
+  row(LISTEN, 'client', { ...requestEra, subscription: true });
   list('tools/list', 'tools', 'tools', 'name');
   list('prompts/list', 'prompts', 'prompts', 'name');
   list('resources/list', 'resources', 'resources', 'uri');
   list('resources/templates/list', 'resources', 'resourceTemplates', 'uriTemplate');
-  row(CALL_TOOL, 'client', { ...byName, server: ['tools'], items: 'content', shape: shapeToolResult });
+  row(CALL_TOOL, 'client', {
+    ...byName,
+    mirrorsArguments: true,
+    server: ['tools'],
+    items: 'content',
+    shape: shapeToolResult,
+  });
   row('prompts/get', 'client', { ...byName, server: ['prompts'], items: 'messages', shape: shapePromptResult });
   row(READ_RESOURCE, 'client', {
     server: ['resources'],

@@ -46,7 +46,11 @@ export interface StandardSchema<Input = unknown, Output = Input> {
 }
 
 /** Either kind of schema. */
-export type Schema = JsonSchema | StandardSchema;
+export type Schema = JsonSchema | StandardSchema | TypedJsonSchema;
+
+/** A JSON Schema whose type is an interface, as TypeBox makes them. An interface does not count as having any key. */
+export type TypedJsonSchema =
+  { readonly type: string } | { readonly anyOf: readonly unknown[] } | { readonly allOf: readonly unknown[] };
 
 /** The type of the values that a schema lets through. */
 export type Infer<S> = S extends StandardSchema<unknown, infer Output> ? Output : FromJsonSchema<S>;

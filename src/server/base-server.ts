@@ -1,10 +1,12 @@
 import type { Limits } from '../engine/limits.ts';
 import type { Handler, Middleware } from '../engine/middleware.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
+import { type CompiledSchema, compileSchema } from '../protocol/compile.ts';
 import { LISTS, type ListName, METHODS, type Method } from '../protocol/methods.ts';
+import type { Schema } from '../protocol/schema.ts';
 import type { Implementation, InputRequired, ServerCapabilities } from '../protocol/types/index.ts';
 import type { ServerCall } from './call.ts';
-import { ServerDispatcher } from './dispatcher.ts';
+import { ServerDispatcher, type Subject } from './dispatcher.ts';
 import { serveLifecycle } from './lifecycle.ts';
 import type { ServerOptions } from './options.ts';
 
@@ -53,6 +55,10 @@ export class BaseServer<Context = unknown> {
     return this.#dispatcher.env.limits;
   }
 
+  get options(): Readonly<ServerOptions> {
+    return this.#dispatcher.options;
+  }
+
   /** How much of `limits.maxHeldBytes` is in use. */
   get heldBytes(): number {
     return this.#dispatcher.env.memory.heldBytes;
@@ -89,6 +95,16 @@ export class BaseServer<Context = unknown> {
   /** Wraps every request and notification. The first one added is the outermost. */
   use(middleware: Middleware<ServerCall<Context>>): void {
     this.#dispatcher.use(middleware as Middleware<ServerCall>);
+  }
+
+  /** For an extension: says what the requests of a method address. That gives `call.settings`, and has headers checked. */
+  addresses(method: string, find: (call: ServerCall<Context>) => Subject | undefined): void {
+    this.#dispatcher.addresses(method, find as (call: ServerCall) => Subject | undefined);
+  }
+
+  /** For an extension: prepares a schema as a tool's would be. It throws for a mistake, with `label` in front. */
+  compile(schema: Schema, label: string, side: 'input' | 'output' = 'input'): CompiledSchema {
+    return compileSchema(schema, this.#dispatcher.env.validator, () => label, side);
   }
 
   /** Passes a failure that no caller can be given to `onError`. For layers. */

@@ -2,6 +2,7 @@ import { Call } from '../engine/call.ts';
 import type { Incoming, JobRunner } from '../engine/job.ts';
 import type { RequestOptions } from '../engine/outgoing.ts';
 import { NO_REPLY, type Reply } from '../engine/reply.ts';
+import { errorForPeer } from '../jsonrpc/errors.ts';
 import { merge } from '../jsonrpc/merge.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
 import { weigh } from '../jsonrpc/weight.ts';
@@ -9,9 +10,11 @@ import type { Caller } from '../protocol/caller.ts';
 import type { McpError } from '../protocol/errors.ts';
 import { notNegotiated, undeclared } from '../protocol/gate.ts';
 import { ownLogLevel } from '../protocol/log-level.ts';
-import { LIST_ROOTS, LOG, type Method } from '../protocol/methods.ts';
+import { CALL_TOOL, LIST_ROOTS, LOG, type Method } from '../protocol/methods.ts';
 import type { Infer, Schema } from '../protocol/schema.ts';
+import { failedResult, resultOfToolError } from '../protocol/tool-error.ts';
 import {
+  type CallToolResult,
   type ElicitFormParams,
   type ElicitResult,
   type ElicitUrlParams,
@@ -25,6 +28,7 @@ import {
   type SampleResult,
 } from '../protocol/types/index.ts';
 import type { Asking, ServerJob } from './job.ts';
+import { withSubscriptionId } from './result-writer.ts';
 import type { ServerTerms } from './terms.ts';
 
 /** How a tool, resource or prompt is served. None of it goes on the wire. */
@@ -47,6 +51,9 @@ export interface CallServices extends JobRunner {
   createJob(message: Incoming, terms: ServerTerms, reply: Reply, source: string): ServerJob<ServerCall>;
   settingsOf(call: ServerCall): Settings | undefined;
   askingOf(job: ServerJob): Asking;
+  awaitAnswer(job: ServerJob, question: InputRequest): Promise<JsonObject>;
+  admitStream(expiresAt: number | undefined, end: () => void): () => void;
+  describeError(exception: unknown, call: ServerCall): unknown;
 }
 
 /** One request to a server, as its handler sees it. */
@@ -104,17 +111,53 @@ export class ServerCall<Context = unknown> extends Call {
     return this.#job.asking?.state;
   }
 
-  /** Sends a log message, if the client wants this level. The server must declare `capabilities: { logging: {} }`. */
+  /** How much that was written to this client it has not read yet. */
+  get backlog(): number {
+    return this.#job.reply.backlog();
+  }
+
+  /**
+   * Sends a log message, if the client wants this level. The server must declare `capabilities: { logging: {} }`.
+   * It never throws: a message that cannot be sent is reported to `onError`.
+   */
   log(level: LogLevel, data: unknown, logger?: string, rest?: JsonObject): void {
-    const { terms } = this.#job;
-    if (!terms.serverCapabilities.logging) throw notNegotiated(LOG, undeclared('server', ['logging']), terms);
-    if (this.#wantsLog(level)) this.#job.emit(LOG, merge(rest, { level, logger, data: data ?? null }));
+    const job = this.#job;
+    const { terms, env, method } = job;
+    try {
+      if (!terms.serverCapabilities.logging) throw notNegotiated(LOG, undeclared('server', ['logging']), terms);
+      if (this.#wantsLog(level)) job.emit(LOG, merge(rest, { level, logger, data: data ?? null }));
+    } catch (error) {
+      env.report(error, { method });
+    }
   }
 
   /** Sends any notification as part of this call. A log message goes only to a client that wants its level. */
   notify<Params = JsonObject>(method: string | Method<Params, unknown>, params?: Params): void {
-    const name = this.#job.permit(method);
-    if (name !== LOG || this.#wantsLog((params as JsonObject | undefined)?.level)) this.#job.emit(name, params);
+    const job = this.#job;
+    const name = job.permit(method);
+    const given = params as JsonObject | undefined;
+    if (name === LOG && !this.#wantsLog(given?.level)) return;
+    job.emit(name, params, job.wasKeptOpen ? withSubscriptionId(given, job.id) : undefined);
+  }
+
+  /**
+   * For a method that is defined as a `subscription`: takes away the call's deadline, and has `notify` name it in each
+   * notification. `onEnd` is called once, when it is cancelled, the server closes or the caller's credentials expire.
+   * The handler should then return. Throws "busy" beyond `limits.maxSubscriptions`.
+   */
+  keepOpen(onEnd: () => void): void {
+    const job = this.#job;
+    if (!job.isSubscription) throw new TypeError(`${job.method} is not defined as a subscription`);
+    let leave: (() => void) | undefined;
+    const end = (): void => {
+      if (!leave) return;
+      leave();
+      leave = undefined;
+      job.env.guard(onEnd, undefined);
+    };
+    leave = this.#services.admitStream(this.caller?.expiresAt, end);
+    job.keepOpen(end);
+    if (job.isOver) end();
   }
 
   /** Sends the client any request, in revisions with a handshake. Questions work in all: see {@link elicit}. */
@@ -137,12 +180,14 @@ export class ServerCall<Context = unknown> extends Call {
   elicit<const Form extends Schema>(key: string, params: ElicitFormParams<Form>): FormAnswer<Infer<Form>> | undefined;
   elicit(key: string, params: ElicitUrlParams): ElicitResult | undefined;
   elicit(key: string, params: ElicitFormParams<Schema> | ElicitUrlParams): unknown {
-    return this.#asking.elicit(key, params);
+    const { question, read } = this.#asking.elicitation(key, params);
+    const answer = this.ask(key, question);
+    return answer && read(answer);
   }
 
   /** Like {@link elicit}, for a completion by the client's model. */
   sample(key: string, params: SampleParams): SampleResult | undefined {
-    return this.#asking.sample(key, params) as SampleResult | undefined;
+    return this.ask(key, this.#asking.sampling(params)) as SampleResult | undefined;
   }
 
   /** Like {@link elicit}, for the client's roots. */
@@ -153,6 +198,34 @@ export class ServerCall<Context = unknown> extends Call {
   /** Like {@link elicit}, for a question in its wire form, as a proxy has it. Only the answer's shape is checked. */
   ask(key: string, question: InputRequest): JsonObject | undefined {
     return this.#asking.ask(key, question);
+  }
+
+  /**
+   * Asks the user, and waits for the answer in mid-handler. The handler runs only once, but the call lives in this
+   * process until it is answered. Where that will not do, as on a serverless platform, use {@link elicit}.
+   *
+   * @example const who = await call.elicitNow({ message: 'Your name?', requestedSchema });
+   */
+  elicitNow<const Form extends Schema>(params: ElicitFormParams<Form>): Promise<FormAnswer<Infer<Form>>>;
+  elicitNow(params: ElicitUrlParams): Promise<ElicitResult>;
+  async elicitNow(params: ElicitFormParams<Schema> | ElicitUrlParams): Promise<unknown> {
+    const { question, read } = this.#asking.elicitation('answer', params);
+    return read(await this.askNow(question));
+  }
+
+  /** Like {@link elicitNow}, for a completion by the client's model. */
+  async sampleNow(params: SampleParams): Promise<SampleResult> {
+    return (await this.askNow(this.#asking.sampling(params))) as SampleResult;
+  }
+
+  /** Like {@link elicitNow}, for the client's roots. */
+  async listRootsNow(): Promise<ListRootsResult> {
+    return (await this.askNow({ method: LIST_ROOTS })) as ListRootsResult;
+  }
+
+  /** Like {@link elicitNow}, for a question in its wire form. Only the answer's shape is checked. */
+  async askNow(question: InputRequest): Promise<JsonObject> {
+    return this.#services.awaitAnswer(this.#job, question);
   }
 
   /** The result that asks all open questions. `state`, any JSON, comes back as `call.state`, sealed on its way. */
@@ -179,6 +252,20 @@ export class ServerCall<Context = unknown> extends Call {
       weight: weigh(job.source),
       abort: (reason) => copy.signalAbort(reason),
     };
+  }
+
+  /**
+   * The result that a `tools/call` gets for an exception, or `undefined` if it gets a JSON-RPC error instead.
+   * For layers that run handlers. An exception that is not meant for the model goes to `onError`.
+   */
+  resultFor(exception: unknown): CallToolResult | undefined {
+    const job = this.#job;
+    if (job.method !== CALL_TOOL || errorForPeer(exception)) return undefined;
+    const intended = resultOfToolError(exception);
+    if (intended || !job.hasToolThrown) return intended;
+    const { message, data } = job.errorFor(exception);
+    const text = this.#services.describeError(exception, this);
+    return failedResult(typeof text === 'string' ? text : message, 'internal', data);
   }
 
   /** Closes the HTTP response while the call goes on, so that the client polls. Elsewhere it does nothing. */

@@ -8,9 +8,11 @@ import type { Reply } from '../engine/reply.ts';
 import type { JsonObject } from '../jsonrpc/messages.ts';
 import { mergeCapabilities } from '../protocol/gate.ts';
 import { CALL_TOOL, LISTS } from '../protocol/methods.ts';
+import { type ParamHeader, paramHeaders } from '../protocol/param-headers.ts';
 import type { Revision } from '../protocol/revisions.ts';
-import { failedResult, resultOfToolError } from '../protocol/tool-error.ts';
-import type { Implementation, InputRequired, ServerCapabilities } from '../protocol/types/index.ts';
+import type { JsonSchema } from '../protocol/schema.ts';
+import { failedResult } from '../protocol/tool-error.ts';
+import type { Implementation, InputRequest, InputRequired, ServerCapabilities } from '../protocol/types/index.ts';
 import { type CallServices, ServerCall, type Settings } from './call.ts';
 import { withFreshTwin } from './content.ts';
 import type { Hooks } from './hooks.ts';
@@ -18,6 +20,13 @@ import { type Asking, ServerJob } from './job.ts';
 import type { ServerOptions } from './options.ts';
 import { ResultWriter } from './result-writer.ts';
 import type { Offer, ServerTerms } from './terms.ts';
+
+/** What a request addresses, such as a tool, as far as the caller may see it. */
+export interface Subject {
+  readonly settings?: Settings | undefined;
+  /** The arguments that must be mirrored in headers. */
+  readonly paramHeaders?: readonly ParamHeader[] | undefined;
+}
 
 type Job = ServerJob<ServerCall>;
 
@@ -33,7 +42,8 @@ export class ServerDispatcher extends Dispatcher<ServerCall, Job> implements Off
   #hooks: Hooks = {};
   /** The handlers of features. One that has nothing to serve yet gives way to the catch-all. */
   readonly #builtIn = new Map<string, Handler<ServerCall>>();
-  readonly #settingsFinders = new Map<string, (call: ServerCall) => Settings | undefined>();
+  readonly #subjectFinders = new Map<string, (call: ServerCall) => Subject | undefined>();
+  readonly #paramHeaders = new WeakMap<JsonSchema, readonly ParamHeader[]>();
 
   constructor(info: Implementation, options: ServerOptions) {
     super(new Environment(options), 'client');
@@ -90,13 +100,30 @@ export class ServerDispatcher extends Dispatcher<ServerCall, Job> implements Off
     return this.#builtIn.has(method) && this.handlerOf(method) === this.#builtIn.get(method);
   }
 
-  /** Says how to find the settings of the tool, prompt or resource that a method addresses. */
-  findSettingsBy(method: string, find: (call: ServerCall) => Settings | undefined): void {
-    this.#settingsFinders.set(method, find);
+  /** Says how to find what the requests of a method address. */
+  addresses(method: string, find: (call: ServerCall) => Subject | undefined): void {
+    this.#subjectFinders.set(method, find);
   }
 
   settingsOf(call: ServerCall): Settings | undefined {
-    return this.#settingsFinders.get(call.method)?.(call);
+    return this.#subjectFinders.get(call.method)?.(call)?.settings;
+  }
+
+  /** The arguments of a call that must be mirrored in headers. What is not registered here is asked of `inputSchemaOf`. */
+  paramHeadersOf(name: string, call: ServerCall): MaybePromise<readonly ParamHeader[]> {
+    const own = this.#subjectFinders.get(call.method)?.(call);
+    if (own) return own.paramHeaders ?? [];
+    return andThen(this.options.inputSchemaOf?.(name, call), (schema) => {
+      if (schema && !this.#paramHeaders.has(schema)) {
+        try {
+          this.#paramHeaders.set(schema, paramHeaders(schema));
+        } catch {
+          // No client sends headers for annotations that are forbidden.
+          this.#paramHeaders.set(schema, []);
+        }
+      }
+      return (schema && this.#paramHeaders.get(schema)) ?? [];
+    });
   }
 
   createJob(message: Incoming, terms: ServerTerms, reply: Reply, source: string): Job {
@@ -110,6 +137,21 @@ export class ServerDispatcher extends Dispatcher<ServerCall, Job> implements Off
     return job.asking;
   }
 
+  awaitAnswer(job: ServerJob, question: InputRequest): Promise<JsonObject> {
+    if (!this.#hooks.awaiting)
+      throw new TypeError('Awaiting an answer needs the feature `awaitedQuestions`. Install it');
+    return this.#hooks.awaiting.ask(job, question);
+  }
+
+  admitStream(expiresAt: number | undefined, end: () => void): () => void {
+    if (!this.#hooks.changes) throw new TypeError('Keeping a call open needs the feature `subscriptions`. Install it');
+    return this.#hooks.changes.admitStream(expiresAt, end);
+  }
+
+  describeError(exception: unknown, call: ServerCall): unknown {
+    return this.env.guard(() => this.options.describeError?.(exception, call), undefined);
+  }
+
   override use(middleware: Middleware<ServerCall>): void {
     super.use((call, next) => {
       const job = jobOf<Job>(call);
@@ -120,21 +162,23 @@ export class ServerDispatcher extends Dispatcher<ServerCall, Job> implements Off
 
   protected override start(job: Job): MaybePromise<unknown> {
     if (job.params.requestState == null) return this.run(job);
-    return andThen(this.#hooks.questions?.open(job), () => (job.isOver ? undefined : this.run(job)));
+    const { awaiting, questions } = this.#hooks;
+    return awaiting?.continue(job) ?? andThen(questions?.open(job), () => (job.isOver ? undefined : this.run(job)));
   }
 
   protected override conclude(job: Job, result: unknown): MaybePromise<unknown> {
     const need = result as InputRequired | undefined;
-    if (need?.resultType === 'input_required') return this.#questions.settle(job, need);
+    if (need?.resultType === 'input_required' && !job.isRelayed) return this.#questions.settle(job, need);
     job.asking?.requireAllAsked();
     return result;
   }
 
   protected override recover(job: Job, exception: unknown): JsonObject | undefined {
-    if (job.method !== CALL_TOOL) return undefined;
     const reason = job.abortReason;
-    if (!reason) return resultOfToolError(exception);
-    return reason.kind === 'timeout' ? failedResult(reason.message, reason.kind) : undefined;
+    if (!reason) return job.call.resultFor(exception);
+    return job.method === CALL_TOOL && reason.kind === 'timeout'
+      ? failedResult(reason.message, reason.kind)
+      : undefined;
   }
 
   protected override lastResort(method: string): Handler<ServerCall> | undefined {

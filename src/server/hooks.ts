@@ -1,7 +1,7 @@
 import type { MaybePromise } from '../engine/maybe.ts';
 import type { Account } from '../engine/memory.ts';
-import type { ParamHeader } from '../protocol/param-headers.ts';
-import type { InputRequired } from '../protocol/types/index.ts';
+import type { JsonObject } from '../jsonrpc/messages.ts';
+import type { InputRequest, InputRequired } from '../protocol/types/index.ts';
 import type { ServerCall, Settings } from './call.ts';
 import type { Asking, ServerJob } from './job.ts';
 import type { ServerTerms } from './terms.ts';
@@ -28,8 +28,6 @@ export interface SessionWatch {
  * that is not installed is in no bundle.
  */
 export interface Hooks {
-  /** From tools: the arguments that a tool has mirrored in headers. */
-  mirroredParams?(name: string, call: ServerCall): MaybePromise<readonly ParamHeader[]>;
   /** From prompts and resources: the settings of what a completion refers to. With `mustExist`, it throws if there is none. */
   completablePrompt?(name: unknown, call: ServerCall, mustExist: boolean): Settings | undefined;
   completableResource?(uri: unknown, call: ServerCall, mustExist: boolean): Settings | undefined;
@@ -41,6 +39,11 @@ export interface Hooks {
     open(job: ServerJob<ServerCall>): MaybePromise<void>;
     settle(job: ServerJob<ServerCall>, need: InputRequired): MaybePromise<unknown>;
   };
+  /** From awaited questions. `continue` gives the outcome of a request that brings answers for a call that waits. */
+  awaiting?: {
+    ask(job: ServerJob, question: InputRequest): Promise<JsonObject>;
+    continue(job: ServerJob<ServerCall>): Promise<unknown> | undefined;
+  };
   /** From subscriptions. */
   changes?: {
     listChanged(list: string): void;
@@ -49,6 +52,7 @@ export interface Hooks {
     /** Counts a long-lived stream, and ends it when its caller's credentials do. Returns how to undo both, once. */
     admitStream(expiresAt: number | undefined, end: () => void): () => void;
   };
-  /** From HTTP sessions. The endpoint gives it its type, since a server knows nothing of HTTP. */
+  /** From HTTP sessions and the old HTTP+SSE transport. The endpoint types them, since a server knows nothing of HTTP. */
   httpSessions?: unknown;
+  oldSse?: unknown;
 }

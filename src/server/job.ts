@@ -20,8 +20,12 @@ const URL_ELICITATION_REQUIRED = -32042;
 /** What the questions feature does for one job. `ServerCall` documents the methods that it passes on. */
 export interface Asking {
   readonly state: unknown;
-  elicit(key: string, params: ElicitFormParams<Schema> | ElicitUrlParams): JsonObject | undefined;
-  sample(key: string, params: SampleParams): JsonObject | undefined;
+  /** A question in its wire form, and how to check its answer. `key` names it in errors. */
+  elicitation(
+    key: string,
+    params: ElicitFormParams<Schema> | ElicitUrlParams,
+  ): { question: InputRequest; read(answer: JsonObject): JsonObject };
+  sampling(params: SampleParams): InputRequest;
   ask(key: string, question: InputRequest): JsonObject | undefined;
   need(state: unknown): InputRequired;
   resume(need: InputRequired, inputResponses: JsonObject): void;
@@ -38,6 +42,10 @@ export class ServerJob<Call = unknown> extends Job<ServerTerms, Call> {
   asking: Asking | undefined;
   /** The text block that was made of a tool's structured result, so that the value is serialised once. */
   twin: string | undefined;
+  /** Whether its result is that of a call which waited, and so is ready for the wire as it is. */
+  isRelayed = false;
+  /** Whether a registered tool has failed. What comes back through the middleware is then a failure of the tool. */
+  hasToolThrown = false;
 
   override errorFor(exception: unknown): ErrorObject {
     const error = super.errorFor(exception);

@@ -1,5 +1,5 @@
 import { BaseLink, type Pipe } from '../engine/link.ts';
-import { Charge } from '../engine/memory.ts';
+import { type Account, Charge } from '../engine/memory.ts';
 import { type HeldJob, type Reply, refuse } from '../engine/reply.ts';
 import { canonicalJson } from '../jsonrpc/canonical.ts';
 import { encodeId, encodeRequest } from '../jsonrpc/codec.ts';
@@ -55,6 +55,8 @@ export interface AttachOptions<Context = unknown> {
   caller?: Caller | undefined;
   /** Whether `scopes` settings apply. The default is that they do only where there is a caller. */
   checksScopes?: boolean | undefined;
+  /** @internal Whose share of the memory budget it is charged to. The default is one of its own. */
+  account?: Account;
   /** How much is written but not yet read. With it, the link stalls past `limits.maxUnsentBytes` until `drained`. */
   backlog?: (() => number) | undefined;
 }
@@ -77,9 +79,9 @@ class ServerLink extends BaseLink implements Link, Session {
   constructor(
     dispatcher: ServerDispatcher,
     send: Pipe['send'],
-    { context, caller, backlog, checksScopes = caller !== undefined }: AttachOptions,
+    { context, caller, backlog, account, checksScopes = caller !== undefined }: AttachOptions,
   ) {
-    super(dispatcher.env, { send: (text) => send(text), backlog });
+    super(dispatcher.env, { send: (text) => send(text), backlog }, account);
     this.#dispatcher = dispatcher;
     this.#peer = { caller, context, checksScopes };
   }

@@ -16,6 +16,8 @@ export interface ServerOptions extends EngineOptions {
   cache?: CacheHints;
   /** Secrets for sealed state, shared by all replicas. The first seals; each opens. The default is a random one. */
   stateKeys?: readonly string[];
+  /** What the model may read of a tool's exception. Without it, or where it gives no string, that is only a reference. */
+  describeError?(error: unknown, call: ServerCall): string | undefined;
   /** For a server that handles `tools/call` itself: a tool's input schema, so that `Mcp-Param-*` headers are checked. */
   inputSchemaOf?(name: string, call: ServerCall): MaybePromise<JsonSchema | undefined>;
 }

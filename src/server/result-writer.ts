@@ -16,6 +16,15 @@ export function subscriptionIdMember(id: RequestId | undefined): string {
   return id === undefined ? '' : `"${META_SUBSCRIPTION_ID}":${encodeId(id)}`;
 }
 
+/** The params of a notification as JSON, with the subscription that it belongs to in their `_meta`. */
+export function withSubscriptionId(params: JsonObject = {}, id: RequestId | undefined): string {
+  const meta = prependMembers(
+    subscriptionIdMember(id),
+    stringifyExact(without(metaOf(params) ?? {}, META_SUBSCRIPTION_ID)),
+  );
+  return prependMembers(`"_meta":${meta}`, stringifyExact(without(params, '_meta')));
+}
+
 /** Fits a server's results to each revision, and serialises them. */
 export class ResultWriter {
   /** Results that never change, with their text in each revision. */

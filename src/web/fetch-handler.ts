@@ -12,6 +12,8 @@ import { readBytes } from './read-bytes.ts';
 export interface FetchHandler {
   /** `parsedBody` is for a framework that has read the body already. */
   (request: Request, extra?: { parsedBody?: unknown } | object): Promise<Response>;
+  /** Next.js checks a route's handler by its last signature. */
+  (request: Request, context: { params: Promise<unknown> }): Promise<Response>;
   /** Refuses new work, lets calls in flight finish within `limits.shutdownGrace`, then aborts the rest. */
   close(): Promise<void>;
 }
@@ -29,9 +31,14 @@ export function createFetchHandler<Context>(
   const endpoint = new HttpEndpoint(server, { ...options, limits: { keepAlive: 5000, ...options.limits } });
   const isWorkerd =
     (globalThis as { navigator?: { userAgent?: string } }).navigator?.userAgent === 'Cloudflare-Workers';
-  const handler = (request: Request, extra?: { parsedBody?: unknown }): Promise<Response> =>
+  const handler = (request: Request, extra?: object): Promise<Response> =>
     new Promise((resolve) => {
-      const io = new FetchIo(request, extra?.parsedBody, resolve, endpoint.limits.bodyTimeout);
+      const io = new FetchIo(
+        request,
+        (extra as { parsedBody?: unknown } | undefined)?.parsedBody,
+        resolve,
+        endpoint.limits.bodyTimeout,
+      );
       endpoint.handle(isWorkerd ? pinned(io, dispatcherOf(server).env) : io);
     });
   return Object.assign(handler, { close: () => endpoint.close() });
@@ -67,6 +74,10 @@ class FetchIo implements HttpIo<Request> {
 
   get path(): string {
     return URL_PARTS.exec(this.native.url)?.[2] ?? '/';
+  }
+
+  get query(): string | undefined {
+    return /\?.*/.exec(this.native.url)?.[0];
   }
 
   header(name: string): string | undefined {

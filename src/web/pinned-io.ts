@@ -47,6 +47,7 @@ export function pinned<Native>(io: HttpIo<Native>, env: Environment): HttpIo<Nat
     native: io.native,
     method: io.method,
     path: io.path,
+    query: io.query,
     onLoopback: io.onLoopback,
     header: (name) => io.header(name),
     read: (sink) => io.read(sink),

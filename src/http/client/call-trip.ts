@@ -3,7 +3,7 @@ import { backOff } from '../../client/back-off.ts';
 import { noop } from '../../engine/maybe.ts';
 import type { Outgoing } from '../../engine/outgoing.ts';
 import { areAlike, connectionError, McpError, withOutcome } from '../../protocol/errors.ts';
-import { INITIALIZE, LISTEN } from '../../protocol/methods.ts';
+import { INITIALIZE } from '../../protocol/methods.ts';
 import type { ChannelServices } from './channel-services.ts';
 import type { HeaderReader } from './sender.ts';
 import { isMessage, type Trip, type TripListener } from './trip.ts';
@@ -44,7 +44,7 @@ export class CallTrip implements TripListener {
   }
 
   get isSubscription(): boolean {
-    return this.#request.method === LISTEN;
+    return this.#request.isSubscription;
   }
 
   post(text: string): void {

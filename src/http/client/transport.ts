@@ -1,3 +1,4 @@
+import type { CallOptions } from '../../client/options.ts';
 import type { Channel, Receiver, Transport } from '../../client/transport.ts';
 import type { MaybePromise } from '../../engine/maybe.ts';
 import type { Outgoing } from '../../engine/outgoing.ts';
@@ -91,9 +92,10 @@ export class HttpTransport implements Transport, ChannelOwner {
   ): Record<string, string> {
     const { method, params, revision } = request;
     const all: Record<string, string> = merge(headers, { [REVISION_HEADER]: revision.id, [METHOD_HEADER]: method });
-    const field = methods.get(method)?.subject;
+    const { subject: field, mirrorsArguments } = methods.get(method) ?? {};
+    const schema = mirrorsArguments && (request.options as CallOptions).inputSchema;
     const subject = field === undefined ? undefined : params?.[field];
-    const marked = method === CALL_TOOL ? this.#mirroring.get(subject) : undefined;
+    const marked = schema ? paramHeaders(schema) : method === CALL_TOOL ? this.#mirroring.get(subject) : undefined;
     if (marked) this.#mirroredAs.set(request, marked);
     return addMirrored(all, subject, params?.arguments, marked ?? []);
   }

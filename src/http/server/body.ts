@@ -6,7 +6,7 @@ import type { Peer } from '../../server/terms.ts';
 import type { EndpointState } from './endpoint-state.ts';
 import type { Exchange } from './exchange.ts';
 import type { BodySink } from './io.ts';
-import { servePost, statusOfRefusal, unsupportedEncoding } from './post.ts';
+import { type servePost, statusOfRefusal, unsupportedEncoding } from './post.ts';
 
 /** A body up to this size is read even when there is no room, if it comes in one piece. It may be a cancellation. */
 const SMALL_BODY = 65_536;
@@ -20,11 +20,13 @@ export class BodyReader implements BodySink {
   readonly #state: EndpointState;
   readonly #exchange: Exchange;
   readonly #peer: Peer;
+  readonly #serve: typeof servePost;
   #statedBytes = 0;
   #charge: Charge | undefined;
   #isReading = true;
 
-  constructor(state: EndpointState, exchange: Exchange, peer: Peer) {
+  constructor(state: EndpointState, exchange: Exchange, peer: Peer, serve: typeof servePost) {
+    this.#serve = serve;
     this.#state = state;
     this.#exchange = exchange;
     this.#peer = peer;
@@ -68,7 +70,7 @@ export class BodyReader implements BodySink {
       return;
     }
     try {
-      servePost(this.#state, this.#exchange, this.#peer, text);
+      this.#serve(this.#state, this.#exchange, this.#peer, text);
     } catch (exception) {
       this.#state.fail(this.#exchange, exception);
     }

@@ -24,6 +24,7 @@ export class EndpointState {
   readonly limits: HttpLimits;
   readonly guard: Guard | undefined;
   readonly workload = new Workload();
+  readonly closeListeners = new Set<() => void>();
   /** Absent where handshake-era clients get no session id. */
   readonly sessions: Sessions | undefined;
   /** The bytes of the bodies that are being read. */

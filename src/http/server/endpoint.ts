@@ -10,8 +10,10 @@ import { EndpointState } from './endpoint-state.ts';
 import { Exchange } from './exchange.ts';
 import type { HttpAnswer } from './guard.ts';
 import type { HttpIo } from './io.ts';
-import { checkHttpOptions, type HttpLimits, type HttpOptions } from './options.ts';
+import { checkHttpOptions, type HttpLimits, type HttpOptions, type PublicRoute } from './options.ts';
 import { OriginPolicy, preflightHeaders } from './origins.ts';
+import { servePost } from './post.ts';
+import type { OldSse } from './session-support.ts';
 
 /**
  * Streamable HTTP for a server, in every revision, with no I/O of its own. An adapter presents each request of its
@@ -22,6 +24,8 @@ export class HttpEndpoint<Context = unknown, Native = unknown> {
   readonly #options: HttpOptions<Context, Native>;
   readonly #origins: OriginPolicy;
   readonly #path: string | undefined;
+  readonly #publicRoute: ReturnType<PublicRoute> | undefined;
+  readonly #oldSse: OldSse | undefined;
   #closed: Promise<void> | undefined;
 
   constructor(server: BaseServer<Context>, options: HttpOptions<Context, Native> = {}) {
@@ -30,6 +34,12 @@ export class HttpEndpoint<Context = unknown, Native = unknown> {
     this.#options = options;
     this.#origins = new OriginPolicy(options);
     this.#path = options.path?.replace(/^\/?/, '/').replace(/\/$/, '');
+    const { env, dispatcher } = this.#state;
+    this.#publicRoute = options.card?.(server as never, {
+      path: this.#path,
+      revisions: env.revisions.map(({ id }) => id),
+    });
+    this.#oldSse = (dispatcher.hooks.oldSse as ((state: EndpointState) => OldSse) | undefined)?.(this.#state);
   }
 
   get limits(): HttpLimits {
@@ -42,7 +52,13 @@ export class HttpEndpoint<Context = unknown, Native = unknown> {
     const { env, guard } = state;
     const exchange = new Exchange(env, io, state.limits.keepAlive, state.workload);
     try {
-      const forbidden = this.#origins.check(io, exchange.headers);
+      const wrongHost = this.#origins.checkHost(io);
+      const published = wrongHost ? undefined : this.#publicRoute?.(io);
+      if (published) {
+        exchange.relay(published);
+        return;
+      }
+      const forbidden = wrongHost ?? this.#origins.checkOrigin(io, exchange.headers);
       const routed = forbidden || io.method === 'OPTIONS' ? undefined : env.unawaited(guard?.route?.(io));
       if (forbidden) exchange.refuse(403, forbidden);
       else if (io.method === 'OPTIONS') {
@@ -71,8 +87,10 @@ export class HttpEndpoint<Context = unknown, Native = unknown> {
       );
       workload.onIdle = () => resolve(cancelGrace());
       sessions?.windDown();
+      this.#oldSse?.windDown();
       if (workload.isIdle) workload.onIdle();
     }).then(() => {
+      for (const listener of state.closeListeners) listener();
       sessions?.close();
       env.deadlines.release();
     });
@@ -109,8 +127,9 @@ export class HttpEndpoint<Context = unknown, Native = unknown> {
       const charset = foreignCharset(contentType);
       if (type !== JSON_TYPE) exchange.refuse(415, `Content-Type must be ${JSON_TYPE}, not ${quote(type)}`);
       else if (charset) exchange.refuse(415, `The charset must be UTF-8, not ${quote(charset)}`);
+      else if (this.#oldSse?.claims(io)) new BodyReader(state, exchange, peer, this.#oldSse.post).start();
       else if (exchange.accepts(JSON_TYPE) || exchange.accepts(STREAM_TYPE))
-        new BodyReader(state, exchange, peer).start();
+        new BodyReader(state, exchange, peer, servePost).start();
       else exchange.refuse(406, `Accept must allow ${JSON_TYPE} or ${STREAM_TYPE}`);
       return;
     }
@@ -118,13 +137,24 @@ export class HttpEndpoint<Context = unknown, Native = unknown> {
     const isInSession =
       io.header(SESSION_HEADER) !== undefined &&
       !findRevision(state.dispatcher.withoutHandshake, io.header(REVISION_HEADER));
+    const looksOld =
+      io.method === 'GET' &&
+      (io.header(SESSION_HEADER) ?? io.header(REVISION_HEADER)) === undefined &&
+      io.header('accept')?.includes(STREAM_TYPE);
     if (sessions && isInSession && (io.method === 'GET' || io.method === 'DELETE')) sessions.serve(exchange, peer);
+    else if (looksOld && this.#oldSse) this.#oldSse.open(exchange, peer);
     else {
       exchange.headers.push('allow', sessions ? 'GET, POST, DELETE' : 'POST');
-      exchange.refuse(405, 'MCP messages are sent by POST. GET and DELETE are only for a session');
+      exchange.refuse(
+        405,
+        looksOld ? NO_OLD_SSE : 'MCP messages are sent by POST. GET and DELETE are only for a session',
+      );
     }
   }
 }
 
 /** The start of a session id holds its random part, and is enough to tell it from others. */
 const SESSION_NAME_LENGTH = 34;
+
+const NO_OLD_SSE =
+  'This server does not offer the old HTTP+SSE transport (its feature `oldSse`). Set the client to Streamable HTTP, which sends by POST';

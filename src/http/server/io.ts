@@ -14,6 +14,8 @@ export interface BodySink {
 export interface HttpIo<Native = unknown> extends HttpRequest<Native> {
   /** Whether it is known to have come in through a loopback address. */
   readonly onLoopback: boolean;
+  /** The query with its `?`, or nothing. Only the old HTTP+SSE transport reads it. */
+  readonly query?: string | undefined;
   read(sink: BodySink): void;
   /** Sends a whole response. Headers are a flat list of names and values, which the adapter may add to. */
   respond(status: number, headers: string[], body: string): void;

@@ -6,7 +6,6 @@ import { isRounded } from '../../jsonrpc/exact-integers.ts';
 import type { RequestMessage } from '../../jsonrpc/messages.ts';
 import { quote } from '../../jsonrpc/text.ts';
 import { HEADER_MISMATCH } from '../../protocol/errors.ts';
-import { CALL_TOOL } from '../../protocol/methods.ts';
 import type { ServerCall } from '../../server/call.ts';
 import type { ServerDispatcher } from '../../server/dispatcher.ts';
 import { decodeHeaderValue, METHOD_HEADER, mirroredArgument, NAME_HEADER } from '../headers.ts';
@@ -40,13 +39,13 @@ export function checkMirrored(
   call: ServerCall,
 ): MaybePromise<void> {
   requireHeader(io, METHOD_HEADER, method);
-  const field = dispatcher.methods.get(method)?.subject;
+  const { subject: field, mirrorsArguments } = dispatcher.methods.get(method) ?? {};
   const subject = field === undefined ? undefined : params?.[field];
   // A subject that is missing from the body is the handler's to complain of.
   if (typeof subject !== 'string') return;
   requireEncodedHeader(io, NAME_HEADER, subject);
-  if (method !== CALL_TOOL) return;
-  return andThen(dispatcher.hooks.mirroredParams?.(subject, call), (headers = []) => {
+  if (!mirrorsArguments) return;
+  return andThen(dispatcher.paramHeadersOf(subject, call), (headers) => {
     for (const { name, path } of headers) requireEncodedHeader(io, name, mirroredArgument(params?.arguments, path));
   });
 }

@@ -1,5 +1,7 @@
 import type { MaybePromise } from '../../engine/maybe.ts';
-import type { Guard, HttpRequest } from './guard.ts';
+import type { RevisionId } from '../../protocol/revisions.ts';
+import type { BaseServer } from '../../server/base-server.ts';
+import type { Guard, HttpAnswer, HttpRequest } from './guard.ts';
 
 /** The bounds of one HTTP endpoint, beside those of its server. Times are in milliseconds. */
 export interface HttpLimits {
@@ -29,6 +31,12 @@ export const DEFAULT_HTTP_LIMITS: HttpLimits = {
   replayLifetime: 300_000,
 };
 
+/** Makes the answerer of requests that any web page may make without credentials. Only their `Host` is checked. */
+export type PublicRoute = (
+  server: BaseServer<never>,
+  endpoint: { readonly path: string | undefined; readonly revisions: readonly RevisionId[] },
+) => (request: HttpRequest) => HttpAnswer | undefined;
+
 /** How a server is put on HTTP. */
 export interface HttpOptions<Context = unknown, Native = unknown> {
   /** The one path to serve, with or without a final slash. A handler that you mount yourself serves any. */
@@ -43,10 +51,12 @@ export interface HttpOptions<Context = unknown, Native = unknown> {
   context?(request: HttpRequest<Native>): MaybePromise<Context>;
   /** `false` gives handshake-era clients no session id. They then cannot be asked, notified or cancel. */
   sessions?: boolean;
+  /** A server card, which `serverCard` of `mcp-keel/card` makes. */
+  card?: PublicRoute | undefined;
   limits?: Partial<HttpLimits>;
 }
 
-const OPTION_NAMES = ['path', 'allowedHosts', 'allowedOrigins', 'auth', 'context', 'sessions', 'limits'];
+const OPTION_NAMES = ['path', 'allowedHosts', 'allowedOrigins', 'auth', 'context', 'sessions', 'card', 'limits'];
 
 /** A misspelt `auth` would leave the server open, so an option that is none of ours throws. */
 export function checkHttpOptions(options: object): void {

@@ -31,13 +31,15 @@ export class OriginPolicy {
     this.#origins = new Set(allowedOrigins.map((origin) => (origin === '*' ? origin : originOf(origin))));
   }
 
-  /** Why a request is refused, if it is. Otherwise adds the CORS headers that its response needs. */
-  check(io: HttpIo, headers: string[]): string | undefined {
+  /** Why a request's `Host` is refused, if it is. */
+  checkHost(io: HttpIo): string | undefined {
     const host = io.header('host') ?? '';
-    const isOwnHost = host === this.#lastOwnHost || this.#isOwn(host);
-    if (!isOwnHost && (io.onLoopback || this.#hosts.size > 0)) {
-      return `The Host ${quote(host)} is not allowed. If it is this server's, list it in the option allowedHosts`;
-    }
+    if (host === this.#lastOwnHost || this.#isOwn(host) || !(io.onLoopback || this.#hosts.size > 0)) return undefined;
+    return `The Host ${quote(host)} is not allowed. If it is this server's, list it in the option allowedHosts`;
+  }
+
+  /** Why a request's `Origin` is refused, if it is. Otherwise adds the CORS headers that its response needs. */
+  checkOrigin(io: HttpIo, headers: string[]): string | undefined {
     const origin = io.header('origin');
     if (origin === undefined) return undefined;
     if (this.#origins.has(origin) || this.#origins.has('*')) {
@@ -46,7 +48,8 @@ export class OriginPolicy {
     }
     // After DNS rebinding, Origin and Host agree too, so agreement counts only for a name that is known to be ours.
     const originHost = /^https?:\/\/(.+)$/.exec(origin)?.[1] ?? '';
-    if ((isOwnHost && originHost === host.toLowerCase()) || this.#hosts.has(originHost)) return undefined;
+    const host = io.header('host') ?? '';
+    if ((this.#isOwn(host) && originHost === host.toLowerCase()) || this.#hosts.has(originHost)) return undefined;
     return `The Origin ${quote(origin)} is not allowed. To allow it, list it in the option allowedOrigins`;
   }
 

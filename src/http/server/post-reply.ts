@@ -92,6 +92,12 @@ export class PostReply implements Reply {
     exchange.endStream();
   }
 
+  onClosed(callback: () => void): () => void {
+    const { closeListeners } = this.#state;
+    closeListeners.add(callback);
+    return () => closeListeners.delete(callback);
+  }
+
   disconnect(retryMs: number): void {
     if (!this.#terms.revision.primesStreams || !this.#session || !this.#openStream()) return;
     this.#exchange.line(`retry: ${Math.max(Math.round(retryMs) || 0, 0)}`);

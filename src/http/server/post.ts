@@ -17,7 +17,7 @@ import type {
 import { quote } from '../../jsonrpc/text.ts';
 import { BUSY } from '../../protocol/errors.ts';
 import { META_REVISION, metaOf } from '../../protocol/meta.ts';
-import { CANCELLED, INITIALIZE, LISTEN, PROGRESS } from '../../protocol/methods.ts';
+import { CANCELLED, INITIALIZE, PROGRESS } from '../../protocol/methods.ts';
 import { findRevision, type Revision, UNSTATED_HTTP_REVISION } from '../../protocol/revisions.ts';
 import type { ServerCall } from '../../server/call.ts';
 import {
@@ -128,8 +128,8 @@ function serveAlone(post: Post, message: Decoded): void {
   const terms = requestTerms(dispatcher, meta, peer);
   const job = dispatcher.createJob(message, terms, new PostReply(state, exchange, terms), text);
   const dispatch = (): void => {
-    if (message.method === LISTEN && !exchange.accepts(STREAM_TYPE)) {
-      exchange.refuse(406, `${LISTEN} needs a client that accepts ${STREAM_TYPE}`, message.id);
+    if (job.isSubscription && !exchange.accepts(STREAM_TYPE)) {
+      exchange.refuse(406, `${message.method} needs a client that accepts ${STREAM_TYPE}`, message.id);
     } else if (isAuthorized(post, job.call)) dispatcher.dispatch(job);
   };
   proceed(post, checkMirrored(dispatcher, io, message, job.call), dispatch, message.id);
@@ -234,7 +234,8 @@ function dispatchIfAllowed(
   return isAllowed;
 }
 
-function isAuthorized({ state, exchange }: Post, call: ServerCall): boolean {
+/** Asks the guard, and sends its refusal if it has one. */
+export function isAuthorized({ state, exchange }: Pick<Post, 'state' | 'exchange'>, call: ServerCall): boolean {
   const { caller } = call;
   const refusal =
     caller && state.env.unawaited(state.guard?.authorize?.(caller, call.method, call.params, call.settings));

@@ -1,9 +1,11 @@
 // What an endpoint asks of the feature `httpSessions`, which it never imports.
+
 import type { MaybePromise } from '../../engine/maybe.ts';
 import type { Requests } from '../../engine/requests.ts';
 import type { ErrorMessage, InvalidMessage, RequestId, ResultMessage } from '../../jsonrpc/messages.ts';
 import type { Peer, ServerTerms, Session } from '../../server/terms.ts';
 import type { Exchange } from './exchange.ts';
+import type { HttpIo } from './io.ts';
 
 /** A client's response to a request of the server's. */
 export type Answer = ResultMessage | ErrorMessage | InvalidMessage;
@@ -45,4 +47,14 @@ export interface Sessions {
   /** Ends the streams that only wait for changes. */
   windDown(): void;
   close(): void;
+}
+
+/** The HTTP+SSE transport of 2024-11-05, from the feature `oldSse`. */
+export interface OldSse {
+  /** Serves the GET that opens a connection. */
+  open(exchange: Exchange, peer: Peer): void;
+  /** Whether a POST is for such a connection. */
+  claims(io: HttpIo): boolean;
+  post(state: unknown, exchange: Exchange, peer: Peer, text: string): void;
+  windDown(): void;
 }

@@ -7,7 +7,7 @@ import {
   type Middleware,
   type ServerCall,
 } from '../../core.ts';
-import { errorForPeer, hasHandshake, isThenable, messageOf, resultOfToolError } from '../../extend.ts';
+import { errorForPeer, hasHandshake, isThenable, messageOf } from '../../extend.ts';
 import { codedFailure, type Failure, failureIn, labelsOf, OTHER } from './conventions.ts';
 import { Operation, type Telemetry } from './telemetry.ts';
 
@@ -65,7 +65,7 @@ export function recordIncoming<C extends Call>(telemetry: Telemetry): Middleware
 
 /** What the peer will be told, found without reporting the exception a second time. */
 function failureOf(exception: unknown, call: Call): Failure | undefined {
-  if (call.method === 'tools/call' && resultOfToolError(exception)) return failureIn({ isError: true });
+  if (call.method === 'tools/call' && !errorForPeer(exception)) return failureIn({ isError: true });
   if (errorForPeer(exception)) return codedFailure(call.errorFor(exception));
   return codedFailure({ code: ErrorCode.InternalError, message: messageOf(exception) });
 }

@@ -10,15 +10,7 @@ import {
   RpcError,
   type ServerCall,
 } from '../../core.ts';
-import {
-  exceedsBytes,
-  messageOf,
-  overLimit,
-  parseExact,
-  resultOfToolError,
-  stringifyExact,
-  weigh,
-} from '../../extend.ts';
+import { exceedsBytes, messageOf, overLimit, parseExact, stringifyExact, weigh } from '../../extend.ts';
 import type { Ledger } from './limits.ts';
 import { hasEnded, META_PROGRESS } from './protocol.ts';
 import { access, type Edit, type Editor, ending, failing } from './records.ts';
@@ -149,7 +141,7 @@ export class Run {
     } catch (exception) {
       // After an abort, an exception is how most handlers stop.
       if (this.#call.aborted) return;
-      const result = resultOfToolError(exception);
+      const result = this.#call.aborted ? undefined : this.#call.resultFor(exception);
       end = result ? this.#completing(result) : this.#failing(exception);
     }
     if (this.#call.aborted) return;

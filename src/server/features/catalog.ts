@@ -46,7 +46,7 @@ export class Catalog<E extends Entry> {
     this.#dispatcher = dispatcher;
     this.#row = METHODS.get(listMethod) as Required<Method>;
     this.#kind = kind;
-    dispatcher.offer(listMethod, (params, call) => this.#list(params.cursor, call));
+    dispatcher.offer(listMethod, (params, call) => this.list(params.cursor, call));
   }
 
   /** Takes a copy of the definition, so that what is listed is what was checked. */
@@ -124,7 +124,7 @@ export class Catalog<E extends Entry> {
     });
   }
 
-  #list(cursor: unknown, call: ServerCall): JsonObject {
+  list(cursor: unknown, call: ServerCall): JsonObject {
     const after = cursor == null ? 0 : Number(typeof cursor === 'string' && /^[1-9]\d*$/.test(cursor) ? cursor : NaN);
     if (!(after <= this.#lastOrder)) throw invalidParams(`The cursor ${quote(cursor)} is not one of this list's`);
     // Middleware may change the page that it is given, so each call then gets one of its own.
@@ -132,7 +132,7 @@ export class Catalog<E extends Entry> {
     let page = this.#pages.get(after);
     if (!page) {
       // A peer may make up cursors, each of which would keep a page.
-      if (this.#pages.size > this.#entries.size / this.#pageSize + 1) this.#pages.clear();
+      if (this.#pages.size > this.#entries.size / this.pageSize + 1) this.#pages.clear();
       page = this.#page(after, call);
       this.#pages.set(after, page);
       this.#dispatcher.results.keepConstant(page);
@@ -140,7 +140,7 @@ export class Catalog<E extends Entry> {
     return page;
   }
 
-  get #pageSize(): number {
+  get pageSize(): number {
     return this.#dispatcher.options.pageSize ?? 1000;
   }
 
@@ -154,7 +154,7 @@ export class Catalog<E extends Entry> {
     for (let index = firstAfter(ordered, after); index < ordered.length; index++) {
       const { entry, order } = ordered[index] as (typeof ordered)[number];
       if (!isVisible(entry.settings, call)) continue;
-      if (items.length >= this.#pageSize) return { ...page, nextCursor: String(last) };
+      if (items.length >= this.pageSize) return { ...page, nextCursor: String(last) };
       items.push(this.#dispatcher.hasMiddleware ? deepFreeze(entry.definition) : entry.definition);
       last = order;
     }

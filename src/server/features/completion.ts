@@ -20,7 +20,7 @@ export function completion<Context>(server: BaseServer<Context>): void {
       ? completablePrompt?.(name, call, mustExist)
       : completableResource?.(uri, call, mustExist);
   };
-  dispatcher.findSettingsBy(COMPLETE, (call) => settingsOf(call.params.ref, call, false));
+  dispatcher.addresses(COMPLETE, (call) => ({ settings: settingsOf(call.params.ref, call, false) }));
   dispatcher.offer(COMPLETE, (params, call) => {
     const { ref, argument, context } = params as Partial<CompleteParams>;
     if (ref?.type !== 'ref/prompt' && ref?.type !== 'ref/resource')

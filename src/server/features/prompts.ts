@@ -2,11 +2,13 @@ import { andThen, type MaybePromise } from '../../engine/maybe.ts';
 import { invalidParams } from '../../jsonrpc/errors.ts';
 import { isObject, type JsonObject } from '../../jsonrpc/messages.ts';
 import { quote } from '../../jsonrpc/text.ts';
+import { type CompiledSchema, describeIssues } from '../../protocol/compile.ts';
+import type { Infer, JsonSchema, Schema } from '../../protocol/schema.ts';
 import type { GetPromptResult, InputRequired, Prompt, PromptArgument } from '../../protocol/types/index.ts';
 import { type BaseServer, dispatcherOf } from '../base-server.ts';
 import type { ServerCall } from '../call.ts';
 import { checkBlock } from '../content.ts';
-import { Catalog } from './catalog.ts';
+import { Catalog, type Entry } from './catalog.ts';
 import type { CompletableSettings, Registration } from './settings.ts';
 import type { NoStrayKeys } from './stray-keys.ts';
 
@@ -19,16 +21,21 @@ export type PromptArguments<List extends readonly PromptArgument[]> = {
 export type PromptReturn = string | GetPromptResult | InputRequired;
 
 /** A prompt as it is listed, with its arguments typed. */
-export type PromptDefinition<List extends readonly PromptArgument[]> = Prompt & {
+export type PromptDefinition<List extends readonly PromptArgument[], Input = undefined> = Prompt & {
+  /** In place of `arguments`, which are then listed from its properties. Each arrives as a string. */
+  inputSchema?: Input;
   arguments?: List;
-} & NoStrayKeys<'inputSchema'>;
+} & NoStrayKeys;
 
 /** What the feature `prompts` gives. */
 export interface Prompts<Context = unknown> {
   /** Adds a prompt. Required arguments are there, and all are strings, before the handler runs. */
-  prompt<const List extends readonly PromptArgument[] = []>(
-    definition: PromptDefinition<List>,
-    handler: (args: PromptArguments<List>, call: ServerCall<Context>) => MaybePromise<PromptReturn>,
+  prompt<const List extends readonly PromptArgument[] = [], const Input extends Schema | undefined = undefined>(
+    definition: PromptDefinition<List, Input>,
+    handler: (
+      args: Input extends undefined ? PromptArguments<List> : Infer<Input>,
+      call: ServerCall<Context>,
+    ) => MaybePromise<PromptReturn>,
     settings?: CompletableSettings<Context>,
   ): Registration;
 }
@@ -38,31 +45,52 @@ const GET_PROMPT = 'prompts/get';
 /** The feature that serves prompts. */
 export function prompts<Context>(server: BaseServer<Context>): Prompts<Context> {
   const dispatcher = dispatcherOf(server);
-  const catalog = new Catalog(dispatcher, {
+  const catalog = new Catalog<Entry & { input?: CompiledSchema | undefined }>(dispatcher, {
     noun: 'prompt',
     methods: ['prompts/list', GET_PROMPT],
-    schemaKeys: ['arguments'],
+    schemaKeys: ['arguments', 'inputSchema'],
     settings: ['complete'],
   });
-  dispatcher.findSettingsBy(GET_PROMPT, (call) => catalog.find(call.params.name, call)?.settings);
+  dispatcher.addresses(GET_PROMPT, (call) => catalog.find(call.params.name, call));
   dispatcher.offer(GET_PROMPT, (params, call) => {
-    const { definition, handler } = catalog.require(params.name, call);
+    const { definition, handler, input } = catalog.require(params.name, call);
     const args = checkedArguments(definition as Prompt, params.arguments ?? {});
-    return andThen(handler(args as never, call as ServerCall<never>), toResult);
+    const value = andThen(input ? input.validate({ ...args }) : { value: args }, (verdict) => {
+      if (verdict.issues)
+        throw invalidParams(
+          `Invalid arguments for the prompt ${quote(definition.name)}: ${describeIssues(verdict.issues)}`,
+        );
+      return handler(verdict.value as never, call as ServerCall<never>);
+    });
+    return andThen(value, toResult);
   });
   dispatcher.addHooks({
     completablePrompt: (name, call, mustExist) =>
       (mustExist ? catalog.require(name, call) : catalog.find(name, call))?.settings,
   });
   return {
-    prompt(definition, handler, settings = {}) {
+    prompt({ inputSchema, ...definition }, handler, settings = {}) {
+      const label = `The inputSchema of the prompt ${quote(definition.name)}`;
+      if (inputSchema && definition.arguments)
+        throw new TypeError(`${label} takes the place of its arguments. Give one of them`);
+      const input = inputSchema && server.compile(inputSchema, label);
+      if (input) (definition as Prompt).arguments = argumentsOf(input.json());
       const names = ((definition.arguments ?? []) as readonly PromptArgument[]).map((argument) => argument.name);
       if (new Set(names).size < names.length || !names.every(Boolean)) {
         throw new TypeError(`Each argument of the prompt ${quote(definition.name)} needs a name of its own`);
       }
-      return catalog.add({ definition, settings: settings as CompletableSettings, handler });
+      return catalog.add({ definition, settings: settings as CompletableSettings, handler, input });
     },
   };
+}
+
+function argumentsOf({ properties = {}, required = [] }: JsonSchema): PromptArgument[] {
+  return Object.entries(properties as Record<string, PromptArgument>).map(([name, { title, description }]) => ({
+    name,
+    title,
+    description,
+    required: (required as string[]).includes(name),
+  }));
 }
 
 function checkedArguments(prompt: Prompt, args: unknown): JsonObject {

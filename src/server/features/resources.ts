@@ -41,6 +41,8 @@ export interface TemplateSettings<Context = unknown, Params = Schema | undefined
     CompletableSettings<Context> {
   /** Checks the template's parameters, which are strings, or arrays of them where exploded. */
   params?: Params;
+  /** The resources of this template that `resources/list` is to show this caller, after the fixed ones. */
+  list?(call: ServerCall<Context>): MaybePromise<readonly Resource[]>;
 }
 
 interface ResourceEntry extends Entry {
@@ -81,17 +83,22 @@ export function resources<Context>(server: BaseServer<Context>): Resources<Conte
   return new ResourceShelf(dispatcherOf(server)) as Resources<Context>;
 }
 
+const LIST_RESOURCES = 'resources/list';
+/** Starts a cursor into what the templates list. The last URI of the page before follows it. */
+const AFTER_LISTED = 'listed:';
+
 class ResourceShelf {
   readonly #fixed: Catalog<ResourceEntry>;
   readonly #templates: Catalog<ResourceEntry>;
   readonly #dispatcher: ServerDispatcher;
+  readonly #listing = new Set<ResourceEntry>();
   readonly #table = new UriTable<ResourceEntry>();
 
   constructor(dispatcher: ServerDispatcher) {
     this.#dispatcher = dispatcher;
     this.#fixed = new Catalog(dispatcher, {
       noun: 'resource',
-      methods: ['resources/list', READ_RESOURCE],
+      methods: [LIST_RESOURCES, READ_RESOURCE],
       schemaKeys: [],
       settings: ['cache'],
     });
@@ -99,11 +106,12 @@ class ResourceShelf {
       noun: 'resource template',
       methods: ['resources/templates/list', READ_RESOURCE],
       schemaKeys: [],
-      settings: ['cache', 'params', 'complete'],
+      settings: ['cache', 'params', 'complete', 'list'],
     });
     const resourceSettings = (uri: unknown, call: ServerCall) => this.#resolve(uri, call)?.value.settings;
+    dispatcher.offer(LIST_RESOURCES, (params, call) => this.#list(params.cursor, call));
     dispatcher.offer(READ_RESOURCE, (params, call) => this.#read(checkedUri(params.uri), call));
-    dispatcher.findSettingsBy(READ_RESOURCE, (call) => resourceSettings(call.params.uri, call));
+    dispatcher.addresses(READ_RESOURCE, (call) => this.#resolve(call.params.uri, call)?.value);
     dispatcher.addHooks({
       resourceSettings,
       completableResource: (uri, call, mustExist) => {
@@ -130,9 +138,47 @@ class ResourceShelf {
     const label = () => `The params of ${quote(template)}`;
     const schema = settings.params && compileSchema(settings.params, this.#dispatcher.env.validator, label);
     const entry = { definition, settings, handler, schema };
-    const registration = this.#templates.add(entry, () => this.#table.removeTemplate(template));
-    this.#table.addTemplate(template, this.#templates.get(template) as ResourceEntry);
+    const registration = this.#templates.add(entry, () => {
+      this.#table.removeTemplate(template);
+      this.#listing.delete(added);
+    });
+    const added = this.#templates.get(template) as ResourceEntry;
+    this.#table.addTemplate(template, added);
+    if (settings.list) {
+      this.#listing.add(added);
+      this.#dispatcher.promote(LIST_RESOURCES);
+    }
     return registration;
+  }
+
+  #list(cursor: unknown, call: ServerCall): MaybePromise<JsonObject> {
+    if (typeof cursor === 'string' && cursor.startsWith(AFTER_LISTED))
+      return this.#addListed({ resources: [] }, cursor.slice(AFTER_LISTED.length), call);
+    const page = this.#fixed.list(cursor, call);
+    return this.#listing.size === 0 || page.nextCursor !== undefined ? page : this.#addListed(page, '', call);
+  }
+
+  /** Fills a page with what the templates list. That is put in order of URI, so that a cursor outlasts changes to it. */
+  async #addListed(page: JsonObject, after: string, call: ServerCall): Promise<JsonObject> {
+    const lists = [...this.#listing]
+      .filter(({ settings }) => isVisible(settings, call))
+      .map(async ({ definition: { mimeType }, settings }) =>
+        ((await settings.list?.(call)) ?? []).map((resource) => {
+          if (typeof resource?.uri !== 'string' || typeof resource.name !== 'string')
+            throw new TypeError('Each resource that a template lists needs a uri and a name');
+          return { mimeType, ...resource };
+        }),
+      );
+    // What this caller could not read is not shown either.
+    const isShown = ({ uri }: Resource) =>
+      uri > after && !this.#fixed.get(uri) && this.#resolve(uri, call) !== undefined;
+    const listed = ((await Promise.all(lists)).flat() as Resource[])
+      .filter(isShown)
+      .sort((a, b) => (a.uri < b.uri ? -1 : 1));
+    const fixed = page.resources as Resource[];
+    const shown = listed.slice(0, this.#fixed.pageSize - fixed.length);
+    const nextCursor = shown.length < listed.length ? AFTER_LISTED + (shown.at(-1)?.uri ?? after) : undefined;
+    return { resources: [...fixed, ...shown], nextCursor };
   }
 
   /** The entry that serves a URI to this caller. A template never opens a second way to a resource that is guarded. */

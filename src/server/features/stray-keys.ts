@@ -13,7 +13,7 @@ type StrayKey =
 /** A definition may hold fields that the engine does not know, which go on the wire. These would be mistakes. */
 export type NoStrayKeys<Also extends string = never> = { [Key in StrayKey | Also]?: never };
 
-const SETTING = /^(?:visible|scopes?|task|cache|complete)$/;
+const SETTING = /^(?:visible|scopes?|task|cache|complete|list)$/;
 const SCHEMA_NAME = /^(?:param(?:eter)?s?|arg(?:ument)?s|inputs?|outputs?|returns)$|(?:schema|shape)$/i;
 
 /** Throws for a key of a definition that cannot be meant as a field of the wire. `own` are the schemas that it may have. */

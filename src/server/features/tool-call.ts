@@ -1,6 +1,6 @@
 // One call of a registered tool: its arguments are checked, its handler runs, and its result is checked and completed.
 import { isThenable, type MaybePromise } from '../../engine/maybe.ts';
-import { errorForPeer, invalidParams } from '../../jsonrpc/errors.ts';
+import { invalidParams } from '../../jsonrpc/errors.ts';
 import { stringifyExact } from '../../jsonrpc/exact-number.ts';
 import { merge } from '../../jsonrpc/merge.ts';
 import { isObject, type JsonObject } from '../../jsonrpc/messages.ts';
@@ -17,7 +17,7 @@ import type { Entry } from './catalog.ts';
 export interface ToolEntry extends Entry {
   readonly input: CompiledSchema | undefined;
   readonly output: CompiledSchema | undefined;
-  readonly headers: readonly ParamHeader[];
+  readonly paramHeaders: readonly ParamHeader[];
 }
 
 // These steps are written out, not chained, so that a synchronous tool makes no closure and no promise.
@@ -95,17 +95,11 @@ function misreturned(tool: ToolEntry, what: string): TypeError {
   return new TypeError(`The tool ${quote(tool.definition.name)} returned ${what}`);
 }
 
+/** A `ToolError` is the tool's result. Any other exception goes up through the middleware, and is masked only after that. */
 function failure(exception: unknown, job: ServerJob): JsonObject {
-  if (job.abortReason || errorForPeer(exception)) throw exception;
-  const result = resultOfToolError(exception);
-  if (result) {
-    try {
-      job.asking?.requireAllAsked();
-      return result;
-    } catch (mistake) {
-      exception = mistake;
-    }
-  }
-  const { message, data } = job.errorFor(exception);
-  return failedResult(message, 'internal', data);
+  job.hasToolThrown = true;
+  const result = job.abortReason ? undefined : resultOfToolError(exception);
+  if (!result) throw exception;
+  job.asking?.requireAllAsked();
+  return result;
 }

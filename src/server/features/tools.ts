@@ -1,10 +1,10 @@
 import { jobOf } from '../../engine/call.ts';
-import { andThen, type MaybePromise } from '../../engine/maybe.ts';
+import type { MaybePromise } from '../../engine/maybe.ts';
 import { quote } from '../../jsonrpc/text.ts';
 import { compileSchema } from '../../protocol/compile.ts';
 import { CALL_TOOL } from '../../protocol/methods.ts';
-import { type ParamHeader, paramHeaders } from '../../protocol/param-headers.ts';
-import type { Infer, InferInput, JsonSchema, Schema } from '../../protocol/schema.ts';
+import { paramHeaders } from '../../protocol/param-headers.ts';
+import type { Infer, InferInput, Schema } from '../../protocol/schema.ts';
 import type { ContentBlock, Described, InputRequired, Open, ToolAnnotations } from '../../protocol/types/index.ts';
 import { type BaseServer, dispatcherOf } from '../base-server.ts';
 import type { ServerCall, Settings } from '../call.ts';
@@ -54,31 +54,11 @@ export function tools<Context>(server: BaseServer<Context>): Tools<Context> {
     schemaKeys: ['inputSchema', 'outputSchema'],
     settings: ['task'],
   });
-  const foundHeaders = new WeakMap<JsonSchema, readonly ParamHeader[]>();
-  const headersIn = (schema: JsonSchema | undefined): readonly ParamHeader[] => {
-    if (schema && !foundHeaders.has(schema)) {
-      try {
-        foundHeaders.set(schema, paramHeaders(schema));
-      } catch {
-        // No client sends headers for annotations that are forbidden.
-        foundHeaders.set(schema, []);
-      }
-    }
-    return (schema && foundHeaders.get(schema)) ?? [];
-  };
 
   dispatcher.offer(CALL_TOOL, (params, call) =>
     callTool(catalog.require(params.name, call), params, jobOf<ServerJob>(call)),
   );
-  dispatcher.findSettingsBy(CALL_TOOL, (call) => catalog.find(call.params.name, call)?.settings);
-  dispatcher.addHooks({
-    mirroredParams(name, call) {
-      const tool = catalog.get(name);
-      if (!tool) return andThen(dispatcher.options.inputSchemaOf?.(name, call), headersIn);
-      // To ask for the headers of a hidden tool would give it away.
-      return tool.headers.length === 0 || catalog.find(name, call) ? tool.headers : [];
-    },
-  });
+  dispatcher.addresses(CALL_TOOL, (call) => catalog.find(call.params.name, call));
 
   return {
     tool(tool, handler, settings = {}) {
@@ -89,22 +69,21 @@ export function tools<Context>(server: BaseServer<Context>): Tools<Context> {
           : compileSchema(schema, dispatcher.env.validator, () => label(`${side}Schema`), side);
       const input = compile(tool.inputSchema, 'input');
       const output = compile(tool.outputSchema, 'output');
-      const inputSchema = listedInput(input?.json());
+      // Arguments are always an object, so a schema that is silent on that may be made to say it.
+      const inputSchema = { type: 'object', ...(input?.json() ?? NO_ARGUMENTS) };
       if (inputSchema.type !== 'object') throw new TypeError(`${label('inputSchema')} must have the type "object"`);
       const definition = { ...tool, inputSchema, outputSchema: output?.json() };
-      const headers = paramHeaders(inputSchema);
-      return catalog.add({ definition, settings: settings as Settings, handler, input, output, headers });
+      return catalog.add({
+        definition,
+        settings: settings as Settings,
+        handler,
+        input,
+        output,
+        paramHeaders: paramHeaders(inputSchema),
+      });
     },
   };
 }
 
-/**
- * Arguments are always an object, so a schema that is silent on that is made to say it. One that names no argument gets
- * empty `properties`, without which some model APIs refuse the whole list of tools.
- */
-function listedInput(schema: JsonSchema = {}): JsonSchema {
-  const namesNone = Object.keys(schema).every((key) =>
-    /^(?:type|additionalProperties|\$schema|title|description)$/.test(key),
-  );
-  return { type: 'object', ...schema, ...(namesNone && { properties: {} }) };
-}
+/** Some model APIs refuse the whole list of tools if one has an object schema without `properties`. */
+const NO_ARGUMENTS = { properties: {} };

@@ -1,5 +1,7 @@
 // Uses every feature, with every field of the newest revision, so that all of the shaping has work to do.
+
 import * as keel from 'mcp-keel';
+import { hasHandshake } from 'mcp-keel/extend';
 import { type Recorded, recording } from 'mcp-keel/testing';
 import { expect } from 'vitest';
 import { z } from 'zod';
@@ -137,7 +139,7 @@ export async function runScenario(
     );
     expect(outcome, name).toBe(revision >= since ? 'ok' : 'protocol');
   }
-  if (keel.hasHandshake(revision)) await client.callTool({ name: 'ping-back' });
+  if (hasHandshake(revision)) await client.callTool({ name: 'ping-back' });
   for (const name of ['gallery', 'asks']) await client.getPrompt({ name });
   for (const path of ['readme', 'logo', 'bytes', 'asks', 'all/a/b'])
     await client.readResource({ uri: `note://${path}` });

@@ -113,7 +113,7 @@ test('a misspelt log level is reported, not dropped in silence', () => {
   const server = newServer({ capabilities: { logging: {} } });
   server.tool({ name: 'log' }, (_, call) => call.log('warn' as any, 'The disk is full'));
   expect(rawClient(server, MODERN).request(1, 'tools/call', { name: 'log' })).toMatchObject([
-    { result: { isError: true } },
+    { result: { content: [] } },
   ]);
   expect(takeReports()[0].error.message).toContain('warning');
 });

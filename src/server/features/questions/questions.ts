@@ -82,7 +82,7 @@ function isNeed(result: unknown): result is InputRequired {
 }
 
 /** A person may take long to answer. The call's own deadline bounds the wait. */
-const PATIENT = { timeout: Infinity, totalTimeout: Infinity };
+export const PATIENT = { timeout: Infinity, totalTimeout: Infinity };
 
 async function askAll(job: ServerJob, dispatcher: ServerDispatcher, need: InputRequired): Promise<JsonObject> {
   const asked: Promise<[string, unknown]>[] = [];

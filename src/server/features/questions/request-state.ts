@@ -14,7 +14,7 @@ import type { Sealer } from './sealer.ts';
  * cipher and no shared key. A client gains nothing by altering it, since the answers are its own word anyway.
  */
 const PLAIN = 'q1.';
-/** Put in front of a backend's plain state by a proxy, which would otherwise take that for its own. */
+/** Put in front of a backend's plain or waiting state by a proxy, which would otherwise take that for its own. */
 const PASSING = `${PLAIN}>`;
 const LONGEST_PLAIN = 65_536;
 
@@ -36,7 +36,7 @@ export function needAsResult(
   if (!inputRequests && !carried && own === undefined) throw new TypeError('Give inputRequests or requestState');
   if (!carried || !needsSealing(carried)) {
     if (own === undefined) return withState(carried && PLAIN + JSON.stringify(carried.shown));
-    if (isProxied || !job.row) return withState(own.startsWith(PLAIN) ? PASSING + own : own);
+    if (isProxied || !job.row) return withState(/^[qw]1\./.test(own) ? PASSING + own : own);
   }
   return sealer.seal(job, { answers: {}, ...carried, requestState: own }).then(withState);
 }

@@ -76,17 +76,27 @@ export class Round implements Asking {
     return undefined;
   }
 
-  elicit(key: string, params: ElicitFormParams<Schema> | ElicitUrlParams): JsonObject | undefined {
-    if (params.mode !== 'url') return this.#askForm(key, params);
-    if (!/^[a-z][a-z\d+.-]*:\S+$/i.test(params.url)) throw new TypeError('The url must be absolute, with no spaces');
-    return this.ask(key, { method: ELICIT, params });
+  elicitation(key: string, params: ElicitFormParams<Schema> | ElicitUrlParams): ReturnType<Asking['elicitation']> {
+    if (params.mode === 'url') {
+      if (!/^[a-z][a-z\d+.-]*:\S+$/i.test(params.url)) throw new TypeError('The url must be absolute, with no spaces');
+      return { question: { method: ELICIT, params }, read: (answer) => answer };
+    }
+    const { form, json } = this.#formOf(key, params.requestedSchema);
+    const read = (answer: JsonObject): JsonObject => {
+      if (answer.action !== 'accept') return { ...answer, content: undefined };
+      const verdict = form.validate({ ...(answer.content as JsonObject | undefined) });
+      if (isThenable(verdict)) throw new TypeError(`The form ${quote(key)} must validate synchronously`);
+      if (verdict.issues) throw malformed(key, describeIssues(verdict.issues));
+      return { ...answer, content: verdict.value };
+    };
+    return { question: { method: ELICIT, params: { ...params, requestedSchema: json } }, read };
   }
 
-  sample(key: string, params: SampleParams): JsonObject | undefined {
+  sampling(params: SampleParams): InputRequest {
     if (!pairsToolUses(params.messages)) {
       throw new TypeError('Each tool_use needs its tool_result in the next message, from the user, with nothing else');
     }
-    return this.ask(key, { method: SAMPLE, params });
+    return { method: SAMPLE, params };
   }
 
   need(state: unknown): InputRequired {
@@ -117,7 +127,7 @@ export class Round implements Asking {
     this.#questions = [];
     throw new TypeError(
       `The handler noted the question ${quote(key)} and finished without it, so nobody was asked. ` +
-        'A question gives undefined until it is answered, awaited or not: return call.needInput() then',
+        'A question gives undefined until it is answered, awaited or not: return call.needInput() then, or await call.elicitNow()',
     );
   }
 
@@ -138,17 +148,6 @@ export class Round implements Asking {
     // On a synchronous pipe, the peer may have gone while it was being written.
     if (job.abortReason) job.cancelChildren(job.abortReason);
     return answer;
-  }
-
-  #askForm(key: string, params: ElicitFormParams<Schema>): JsonObject | undefined {
-    const { form, json } = this.#formOf(key, params.requestedSchema);
-    const answer = this.ask(key, { method: ELICIT, params: { ...params, requestedSchema: json } });
-    if (!answer) return undefined;
-    if (answer.action !== 'accept') return { ...answer, content: undefined };
-    const verdict = form.validate({ ...(answer.content as JsonObject | undefined) });
-    if (isThenable(verdict)) throw new TypeError(`The form ${quote(key)} must validate synchronously`);
-    if (verdict.issues) throw malformed(key, describeIssues(verdict.issues));
-    return { ...answer, content: verdict.value };
   }
 
   #formOf(key: string, schema: Schema): { form: CompiledSchema; json: JsonObject } {
@@ -196,6 +195,6 @@ export function paramsAsSent({ source, params, env }: ServerJob): JsonObject {
   return isObject(sent) ? sent : params;
 }
 
-function malformed(key: string, fault: string): Error {
+export function malformed(key: string, fault: string): Error {
   return invalidParams(`The answer to ${quote(key)} is malformed: ${fault}`);
 }

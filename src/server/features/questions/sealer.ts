@@ -70,7 +70,8 @@ export class Sealer {
   }
 }
 
-function bindingOf(job: ServerJob): string {
+/** What the requests of one call have in common: the server, the caller, the method and the params. */
+export function bindingOf(job: ServerJob): string {
   const params = without(paramsAsSent(job), '_meta', 'inputResponses', 'requestState');
   // A client may write the members in another order when it sends the request again.
   return canonicalJson([job.terms.serverInfo?.name, job.terms.peer.caller?.id, job.method, params]);

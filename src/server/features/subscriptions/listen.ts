@@ -36,40 +36,34 @@ export function serveListen(dispatcher: ServerDispatcher, topics: Topics): Map<s
     );
   }
 
-  const listen = (job: ServerJob, names: string[], honoured: (Honoured | undefined)[]): Promise<JsonObject> =>
+  const listen = (call: ServerCall, names: string[], honoured: (Honoured | undefined)[]): Promise<JsonObject> =>
     new Promise((resolve) => {
+      const job = jobOf<ServerJob>(call);
       const { env, reply } = job;
       const watched = honoured.flatMap((part) => part?.topics ?? []);
       const subscriber = new Subscriber(env, topics, reply, job.terms, job.id);
       const charge = new Charge(env.memory, reply.account, 'watching');
-      let leave: (() => void) | undefined;
-      const end = (): void => {
+      const refusal = env.memory.refusal(reply.account, 'watching', watched.length * TOPIC_OVERHEAD);
+      if (refusal) throw refusal;
+      call.keepOpen(() => {
         subscriber.close();
         charge.set(0);
-        leave?.();
-        leave = undefined;
         resolve({});
-      };
-      leave = dispatcher.hooks.changes?.admitStream(job.terms.peer.caller?.expiresAt, end);
-      const refusal = charge.grow(watched.length * TOPIC_OVERHEAD);
-      if (refusal) {
-        leave?.();
-        throw refusal;
-      }
-      job.keepOpen(end);
-      const notifications = Object.fromEntries(names.map((name, index) => [name, honoured[index]?.accepted]));
-      const paramsJson = `{"notifications":${JSON.stringify(notifications)},"_meta":{${subscriber.idMember}}}`;
-      job.emit(ACKNOWLEDGED, { notifications }, paramsJson);
-      if (!job.isOver) for (const topic of watched) subscriber.watch(topic);
+      });
+      call.notify(ACKNOWLEDGED, {
+        notifications: Object.fromEntries(names.map((name, index) => [name, honoured[index]?.accepted])),
+      });
+      if (job.isOver) return;
+      charge.set(watched.length * TOPIC_OVERHEAD);
+      for (const topic of watched) subscriber.watch(topic);
     });
 
   dispatcher.handle(LISTEN, ({ notifications: filter }, call) => {
     if (!isObject(filter)) throw invalidParams('"notifications" must be an object');
-    const job = jobOf<ServerJob>(call);
     const names = [...fields.keys()].filter((name) => filter[name] != null);
     const parts = names.map((name) => fields.get(name)?.(filter[name], call));
     const settled = parts.some(isThenable) ? Promise.all(parts) : (parts as (Honoured | undefined)[]);
-    return andThen(settled, (honoured) => (job.isOver ? {} : listen(job, names, honoured)));
+    return andThen(settled, (honoured) => (call.aborted ? {} : listen(call, names, honoured)));
   });
   return fields;
 }

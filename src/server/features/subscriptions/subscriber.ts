@@ -14,7 +14,7 @@ const RETRY_MS = 100;
 /** One peer's ear for changes: a `subscriptions/listen` request, or a handshake-era pipe or GET stream. */
 export class Subscriber implements Hearer, SessionWatch {
   /** The member of `_meta` that names the subscription, where it has a name. */
-  readonly idMember: string;
+  readonly #idMember: string;
   readonly #env: Environment;
   readonly #topics: Topics;
   readonly #outlet: Outlet;
@@ -29,7 +29,7 @@ export class Subscriber implements Hearer, SessionWatch {
     this.#topics = topics;
     this.#outlet = outlet;
     this.#terms = terms;
-    this.idMember = subscriptionIdMember(id);
+    this.#idMember = subscriptionIdMember(id);
   }
 
   get watcher(): Watcher {
@@ -74,7 +74,7 @@ export class Subscriber implements Hearer, SessionWatch {
     const { method, members, meta } = change;
     const isReady = this.#postponed === undefined && outlet.backlog() <= PATIENCE_BYTES;
     if (isReady && env.memory.hasRoom(outlet.account, 'output', members.length)) {
-      const allMeta = meta && this.idMember ? `${meta},${this.idMember}` : meta || this.idMember;
+      const allMeta = meta && this.#idMember ? `${meta},${this.#idMember}` : meta || this.#idMember;
       const all = allMeta ? `${members}${members && ','}"_meta":{${allMeta}}` : members;
       outlet.send(encodeRequest(undefined, method, all ? `{${all}}` : undefined));
       if (env.tracing) env.trace('out', change, this.#terms.revision);

@@ -34,12 +34,12 @@ export function serveResourceWatching(dispatcher: ServerDispatcher): FilterField
       return jobOf<ServerJob>(call).terms.session?.watch(uri, watched);
     });
   }
-  dispatcher.findSettingsBy('resources/subscribe', (call) => settingsOf(call.params.uri, call));
+  dispatcher.addresses('resources/subscribe', (call) => ({ settings: settingsOf(call.params.uri, call) }));
   // A subscription needs the scopes of all that it watches.
-  dispatcher.findSettingsBy(LISTEN, (call) => {
+  dispatcher.addresses(LISTEN, (call) => {
     const uris = (call.params.notifications as SubscriptionFilter | null)?.resourceSubscriptions;
     const some = Array.isArray(uris) ? uris.slice(0, maxWatchedResources) : [];
-    return { scopes: [...new Set(some.flatMap((uri) => settingsOf(uri, call)?.scopes ?? []))] };
+    return { settings: { scopes: [...new Set(some.flatMap((uri) => settingsOf(uri, call)?.scopes ?? []))] } };
   });
 
   // What cannot be watched is left out of the acknowledgement.

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { RpcError, Server, ToolError } from 'mcp-keel';
+import { busy } from 'mcp-keel/extend';
 import { Host, META_CALL, memoryArtifacts } from 'mcp-keel/host';
 import { describe, expect, it } from 'vitest';
 import { deferred, echoServer, INFO, NEW, namesOf, of, scratch, started, textOf, until } from './support.ts';
@@ -151,7 +152,7 @@ describe('failures', () => {
       unavailable: new ToolError('Later', { code: 'unavailable' }),
       picky: new RpcError(-32602, 'No'),
       odd: new RpcError(-32000, 'Odd'),
-      busy: new RpcError(-31001, 'Busy'),
+      busy: busy('Busy'),
     };
     for (const [name, error] of Object.entries(errors)) server.tool({ name }, () => Promise.reject(error));
     const { call } = await started({ servers: { s: { target: server, tools: { unavailable: { readOnly: true } } } } });
@@ -161,7 +162,7 @@ describe('failures', () => {
   it('retries a writing tool that was turned away before it ran', async () => {
     const server = new Server(INFO);
     let attempts = 0;
-    server.tool({ name: 'pay' }, () => (++attempts < 2 ? Promise.reject(new RpcError(-31001, 'Busy')) : 'paid'));
+    server.tool({ name: 'pay' }, () => (++attempts < 2 ? Promise.reject(busy('Busy')) : 'paid'));
     const { call } = await started({ servers: { s: { target: server } } });
     expect(textOf((await call('s_pay')).result)).toBe('paid');
   });
