@@ -1,4 +1,4 @@
-export type { Resolver } from './addresses.ts';
+export type { Resolver } from '../auth/common/index.ts';
 export type { OAuthAuthorizer } from './authorizer.ts';
 export type { CryptoKey, PrivateKey } from './library.ts';
 export {

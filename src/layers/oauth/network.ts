@@ -1,7 +1,6 @@
 import type { AuthorizedRequest, JsonObject } from '../../core.ts';
 import { isObject, messageOf, quote, timerDelay } from '../../extend.ts';
-import { isLoopback } from '../auth/common/index.ts';
-import { type Depth, depthsOf, systemResolver } from './addresses.ts';
+import { type Depth, depthsOf, isLoopback, readText, systemResolver } from '../auth/common/index.ts';
 import type { OAuthOptions } from './options.ts';
 import { problem, reportTo, shown } from './problem.ts';
 
@@ -93,17 +92,7 @@ export class Network {
 }
 
 async function readObject(response: Response): Promise<JsonObject | undefined> {
-  let size = 0;
-  const limiter = new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, controller) {
-      size += chunk.length;
-      if (size > MAX_BODY_BYTES) throw new Error(`the response is over the limit of ${MAX_BODY_BYTES} bytes`);
-      controller.enqueue(chunk);
-    },
-  });
-  // Some implementations of fetch give a response no stream.
-  const stream = response.body ?? new Response(await response.text()).body;
-  const text = await new Response(stream?.pipeThrough(limiter)).text();
+  const text = await readText(response, MAX_BODY_BYTES);
   try {
     const value: unknown = JSON.parse(text);
     return isObject(value) ? Object.fromEntries(Object.entries(value).filter((entry) => entry[1] !== null)) : undefined;

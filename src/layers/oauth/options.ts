@@ -1,6 +1,5 @@
 import { quote } from '../../extend.ts';
-import { checkOptions, type OptionKinds } from '../auth/common/index.ts';
-import type { Resolver } from './addresses.ts';
+import { checkOptions, type OptionKinds, type Resolver } from '../auth/common/index.ts';
 import type { CryptoKey, PrivateKey } from './library.ts';
 import type { CredentialStore } from './store.ts';
 

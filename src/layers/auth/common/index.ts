@@ -1,4 +1,6 @@
-// What `mcp-keel/auth` and `mcp-keel/oauth` both need. It is no entry of the package, and imports no other package.
+// What the layers that talk to other parties on the web share. It is no entry of the package, and imports no other package.
+export { type Depth, depthsOf, isPublicAddress, type Resolver, systemResolver } from './addresses.ts';
+export { readBytes, readText } from './body.ts';
 export { fillTenant, fitsTemplate, isLoopback, isTemplate, metadataPlaces, pathOf, sameIssuer } from './identifiers.ts';
 export { checkOptions, type OptionKinds } from './option-check.ts';
 export { adviceOn, BEARER_TYPES, CLIENT_REFUSALS, GRANT_REFUSALS, PASSING_ERRORS, TOKEN_CLAIMS } from './providers.ts';
