@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 // The mcp-keel command. Help needs nothing but this file's own imports, so it starts as fast as Node does.
-import { COMMANDS, OPTIONS } from './arguments/commands.ts';
+import { COMMANDS } from './arguments/commands.ts';
 import { helpFor, overview } from './arguments/help.ts';
 
 const args = process.argv.slice(2);
@@ -15,5 +15,5 @@ if (own[0] === 'help' || own.includes('--help') || own.includes('-h')) {
 } else if (own.includes('--version') || own.includes('-V')) {
   console.log((await import('./identity.ts')).identity().version);
 } else {
-  await (await import('./run.ts')).run(args, COMMANDS, OPTIONS);
+  await (await import('./run.ts')).run(args, COMMANDS);
 }

@@ -1,7 +1,7 @@
 // Runs one subcommand, and turns however it ends into a message and an exit code.
 import { constants } from 'node:os';
-import { messageOf, quote } from '../extend.ts';
-import type { Command, Option } from './arguments/commands.ts';
+import { messageOf, noop, quote } from '../extend.ts';
+import type { Command } from './arguments/commands.ts';
 import { Invocation } from './arguments/invocation.ts';
 import { suggestion } from './arguments/suggestion.ts';
 import { describeFailure, EXIT, usageError } from './failure.ts';
@@ -11,10 +11,9 @@ import { jsonLine, note } from './terminal/terminal.ts';
 export async function run(
   [name = '', ...args]: readonly string[],
   commands: Readonly<Record<string, Command>>,
-  options: Readonly<Record<string, Option>>,
 ): Promise<never> {
   const { stdout, stderr } = process;
-  // Serving on stdio replaces the method.
+  // `serveStdio` redirects `stdout.write` to stderr, so the real methods are kept for the last flush.
   const writers = [stdout, stderr].map((stream) => stream.write.bind(stream));
   const stop = new AbortController();
   let forcedCode: number | undefined;
@@ -24,7 +23,7 @@ export async function run(
       stop.abort(signal);
     });
   }
-  stderr.on('error', () => undefined);
+  stderr.on('error', noop);
   stdout.on('error', (error: NodeJS.ErrnoException) => {
     // A reader such as `head` has had all that it wants.
     if (error.code === 'EPIPE' || forcedCode) return;
@@ -42,7 +41,7 @@ export async function run(
       throw usageError(`There is no command ${quote(name)}. ${next}`);
     }
     const command = commands[name] as Command;
-    invocation = new Invocation(name, command, options, args, stop.signal);
+    invocation = new Invocation(name, command, args, stop.signal);
     code = await command.run(invocation);
   } catch (error) {
     const failure = stop.signal.aborted

@@ -94,8 +94,8 @@ describe('the import graph', () => {
         for (const each of local) if (each.file === file) visit(each.target, [...path, file]);
       finished.add(file);
     };
-    for (const { file } of sources) if (!/^(cli|layers\/host)\//.test(file)) visit(file, []);
-    expect(cycles).toEqual([]);
+    for (const { file } of sources) visit(file, []);
+    expect(cycles.filter((cycle) => !cycle.startsWith('layers/host/'))).toEqual([]);
   });
 
   it('lets the opt-in layers use only the public entry files', () => {

@@ -1,47 +1,11 @@
-// Every subcommand and option, as data. Parsing and help are both made from it.
+// Every subcommand, as data. Parsing and help are both made from it.
 import type { Invocation } from './invocation.ts';
-
-/** One option. Without a `value` it is a flag. */
-export interface Option {
-  readonly value?: string;
-  readonly short?: string;
-  readonly multiple?: boolean;
-  readonly help: string;
-}
-
-/** All options, whichever subcommands take them. */
-export const OPTIONS = {
-  json: { help: 'Write JSON' },
-  header: { value: '"NAME: VALUE"', short: 'H', multiple: true, help: 'Send a header to a URL; may be repeated' },
-  revision: { value: 'DATE', help: 'Speak only this revision to the server' },
-  timeout: { value: 'TIME', help: 'How long to wait for an answer or progress (60s)' },
-  verbose: { short: 'v', help: "Show the server's stderr and its debug log" },
-  root: { value: 'FOLDER', multiple: true, help: 'Offer a folder as a root; may be repeated' },
-  raw: { help: 'Write the exact text or bytes, to a pipe too' },
-  http: { value: 'PORT', help: 'Listen at http://127.0.0.1:PORT, not on stdio; 0 takes a free port' },
-  log: { value: 'FILE', help: 'Append the log to a file, not to stderr' },
-  transcript: { value: 'FILE', help: 'Save the exchange as a transcript' },
-  role: { value: 'ROLE', help: 'What the target is: server (the default), or client' },
-  ignore: { value: 'METHOD', multiple: true, help: "Pass over this method's notifications; may be repeated" },
-  silence: { value: 'TIME', help: 'How long nothing must come where silence is expected (50ms)' },
-  concurrency: { value: 'N,N…', short: 'c', help: 'Calls in flight (1,16,64)' },
-  rate: { value: 'N,N…', short: 'r', help: 'Start this many calls a second, however slow the answers are' },
-  duration: { value: 'TIME', short: 'd', help: 'How long to measure each row (3s)' },
-  warmup: { value: 'TIME', help: 'How long to run each row before that (1s)' },
-  svg: { value: 'FILE', help: 'Draw a chart too' },
-  check: { help: 'Write nothing, and fail if the servers differ from the lock' },
-  lock: { value: 'FILE', help: 'The lock whose unused tools to list (the one beside AUDIT)' },
-} as const satisfies Record<string, Option>;
-
-/** The name of an option, without its dashes. */
-export type OptionName = keyof typeof OPTIONS;
+import type { Syntax } from './options.ts';
 
 /** One subcommand. */
-export interface Command {
-  readonly usage: string;
+export interface Command extends Syntax {
   readonly summary: string;
   readonly notes?: string;
-  readonly options: readonly OptionName[];
   readonly examples: readonly string[];
   /** Loads only what it needs, and resolves to the exit code. */
   run(invocation: Invocation): Promise<number>;

@@ -1,4 +1,5 @@
-import { COMMANDS, type Command, OPTIONS, type Option } from './commands.ts';
+import { COMMANDS, type Command } from './commands.ts';
+import { OPTIONS, type Option } from './options.ts';
 
 const TARGET_NOTE = 'TARGET is a URL, or -- and then a command with its arguments.';
 

@@ -1,13 +1,11 @@
 import { parseArgs } from 'node:util';
 import { REVISIONS, type RevisionId } from '../../core.ts';
-import { quote } from '../../extend.ts';
+import { LONGEST_DELAY, quote } from '../../extend.ts';
 import { usageError } from '../failure.ts';
-import type { Command, Option, OptionName } from './commands.ts';
+import { OPTIONS, type Option, type OptionName, type Syntax } from './options.ts';
 import { suggestion } from './suggestion.ts';
 
 const MS_PER_UNIT: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
-/** What a timer can hold. */
-const LONGEST_TIME = 2 ** 31 - 1;
 
 /** One command line, parsed. Each reader throws a usage error that names the option. */
 export class Invocation {
@@ -15,32 +13,27 @@ export class Invocation {
   readonly words: string[] = [];
   /** What follows `--`, if that is there. */
   readonly commandLine: readonly string[] | undefined;
-  /** Aborts on Ctrl-C and its like, with the name of the signal. */
+  /** Aborts on SIGINT, SIGTERM or SIGHUP. Its reason is the name of that signal. */
   readonly signal: AbortSignal;
-  /** Resolves when that happens. */
+  /** Resolves when `signal` aborts. */
   readonly interrupted: Promise<undefined>;
   readonly #usage: string;
   readonly #values = new Map<string, string[]>();
 
-  constructor(
-    name: string,
-    command: Command,
-    all: Readonly<Record<string, Option>>,
-    args: readonly string[],
-    signal: AbortSignal,
-  ) {
+  constructor(name: string, command: Syntax, args: readonly string[], signal: AbortSignal) {
     this.signal = signal;
     this.interrupted = new Promise((resolve) => signal.addEventListener('abort', () => resolve(undefined)));
     this.#usage = `mcp-keel ${name} ${command.usage}`;
     const end = args.indexOf('--');
     this.commandLine = end === -1 ? undefined : args.slice(end + 1);
+    const all: Readonly<Record<string, Option>> = OPTIONS;
     const options = Object.fromEntries(
       Object.entries(all).map(([key, { value, short }]) => [
         key,
         { type: value ? ('string' as const) : ('boolean' as const), ...(short && { short }) },
       ]),
     );
-    // Not strict, as the messages of that mode would send people to `--`, which means something else here.
+    // Node's strict mode would advise putting an unknown option after `--`, but here the server's command goes there.
     const { tokens } = parseArgs({
       args: end === -1 ? [...args] : args.slice(0, end),
       options,
@@ -94,7 +87,7 @@ export class Invocation {
     if (text === undefined) return undefined;
     const [, amount, unit = 's'] = /^(\d+\.?\d*|\.\d+) ?(ms|s|m|h)?$/.exec(text.trim()) ?? [];
     const ms = Number(amount) * (MS_PER_UNIT[unit] as number);
-    if (ms <= LONGEST_TIME && (ms > 0 || mayBeZero)) return ms;
+    if (ms <= LONGEST_DELAY && (ms > 0 || mayBeZero)) return ms;
     throw usageError(`--${option} takes a time such as 500ms, 30s or 5m, of at most 24 days, not ${quote(text)}`);
   }
 
