@@ -50,7 +50,7 @@ export function describeFailure(error: unknown): Failure {
   return { exitCode: EXIT.unreachable, kind, message: withNextStep(error), code, data, status, outcome };
 }
 
-/** The engine's messages name the options of its API, which are of no use here. */
+/** Rewords an engine error for the command line: where it names an option of the API, this names the flag. */
 function withNextStep({ kind, message, code, status, option, limit, method }: McpError): string {
   const next = (step: string) => `${message.replace(/\.$/, '')}. ${step}`;
   if (kind === 'timeout' && option === 'requestTimeout') {

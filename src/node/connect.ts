@@ -3,6 +3,7 @@ import type { Transport } from '../client/transport.ts';
 import type { HttpTarget } from '../http/client/target.ts';
 import type { Client } from '../index.ts';
 import type { Implementation } from '../protocol/types/index.ts';
+import type { RawHttp, RawHttpOptions } from './raw-http.ts';
 import type { ServerProcess, StdioTarget } from './stdio-transport.ts';
 import type { StreamTarget } from './stream-transport.ts';
 
@@ -48,6 +49,15 @@ export async function spawnServer(target: StdioTarget): Promise<ServerProcess> {
   const started = (await import('./stdio-transport.ts')).startServer(target);
   await new Promise((resolve, reject) => started.child.once('spawn', resolve).on('error', reject));
   return started;
+}
+
+/** The client's way of making HTTP requests to a server, for a program that writes and reads the messages itself. */
+export async function rawHttp(
+  target: HttpTarget,
+  info: Implementation,
+  options: RawHttpOptions = {},
+): Promise<RawHttp> {
+  return (await import('./raw-http.ts')).createRawHttp(target, info, options, proxyFetch);
 }
 
 /** Makes a reader of server-sent events: feed it text, and it calls back with each MCP message. */

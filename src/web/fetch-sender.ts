@@ -2,8 +2,9 @@ import { noop } from '../engine/maybe.ts';
 import type { HttpSender, ResponseSink } from '../http/client/sender.ts';
 import { readBytes } from './read-bytes.ts';
 
-/** The codes with which Node and Bun say that no connection was ever made. */
-const NEVER_CONNECTED = /^(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ConnectionRefused)$/;
+/** How Node and Bun say that no connection was ever made: a failure to dial, a refused certificate, a forbidden port. */
+const NEVER_CONNECTED =
+  /^(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ConnectionRefused|\w*CERT\w*|UNABLE_TO_VERIFY_\w+|bad port)$/;
 
 export function fetchSender(custom?: typeof fetch): HttpSender {
   // Browsers refuse a `fetch` that is called as a method of something else.
@@ -16,7 +17,8 @@ export function fetchSender(custom?: typeof fetch): HttpSender {
       const request = async () =>
         relay(await send(url.href, { method, headers, body, signal, redirect: 'manual' }), sink, signal);
       request().catch((error) => {
-        if (!signal.aborted) sink.fail(error, !NEVER_CONNECTED.test(error?.cause?.code ?? error?.code));
+        if (!signal.aborted)
+          sink.fail(error, !NEVER_CONNECTED.test(error?.cause?.code ?? error?.code ?? error?.cause?.message));
       });
       return () => controller.abort();
     },

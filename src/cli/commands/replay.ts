@@ -17,7 +17,7 @@ interface Outcome {
   readonly differences: readonly Difference[];
 }
 
-/** Later ones mostly follow from the first. */
+/** Only this many differences are shown for a transcript, since later ones mostly follow from the first. */
 const DIFFERENCES_SHOWN = 8;
 
 /** `mcp-keel replay` */

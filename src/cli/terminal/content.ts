@@ -1,4 +1,4 @@
-// Shows content blocks and resources. They come from a server, so no field is taken to be there.
+// Shows content blocks and resources. They come from a server, so any field may be missing.
 import type { JsonObject } from '../../core.ts';
 import { isObject, printable } from '../../extend.ts';
 import { counted, isRedirectedToFile, note, oneLine } from './terminal.ts';
@@ -21,7 +21,7 @@ function describeBytes(what: unknown, mimeType: unknown, base64: string): string
   return `[${oneLine(what)}: ${mimeType ? `${oneLine(mimeType)}, ` : ''}${size}]`;
 }
 
-/** A pipe or a log may well end up on a terminal too. Line ends stay as they are. */
+/** Escapes control characters, but not CRLF. Piped output is escaped too, since it often ends up on a terminal. */
 function escaped(text: string): string {
   return text.split('\r\n').map(printable).join('\r\n');
 }

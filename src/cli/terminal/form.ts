@@ -76,7 +76,7 @@ function choicesOf({ enum: values, enumNames, oneOf, anyOf }: JsonObject): Choic
     .map((option) => ({ value: option.const as Value, title: oneLine(option.title ?? option.const) }));
 }
 
-/** What is shown comes first, so that a choice named "2" is not taken for the second. */
+/** Finds a choice by its title, number or value. Titles come first, so "2" picks a choice titled "2", not the second. */
 function choose(text: string, choices: readonly Choice[]): Value | undefined {
   const choice =
     choices.find(({ title }) => title === text) ??
@@ -97,7 +97,7 @@ function breach(schema: JsonObject, value: Value): string | undefined {
     const issues = validator.compile(schema, { untrusted: true })(value);
     return issues && describeIssues(issues);
   } catch {
-    // The schema is at fault, so the answer is the server's to judge.
+    // The server's schema does not compile, so the value is sent unchecked.
     return undefined;
   }
 }

@@ -4,7 +4,7 @@ import { figure, jsonLine, note, oneLine, showStatus } from './terminal.ts';
 const WIDTH = 24;
 const FRAME_MS = 100;
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
-/** A quick answer gets no bar that would only flicker. */
+/** The first frames are not drawn, so that the bar does not flicker for a quick answer. */
 const FRAMES_UNSEEN = 2;
 /** Where there is no terminal, reports become lines, at most this often. */
 const LINE_INTERVAL_MS = 1000;

@@ -24,14 +24,14 @@ const REFUSED = -1;
 /** Resolves to the line that was typed, or to nothing once the input or the question has ended. */
 type Ask = (label: string) => Promise<string | undefined>;
 
-/** Has the terminal answer questions, one at a time. */
+/** Asks a server's questions on the terminal, one at a time. */
 export class Questions {
   /** Aborts, with a usage error, if a piped answer does not fit. The call is then given up. */
   readonly misfit = new AbortController();
   readonly #bar: ProgressBar;
   #reader: Interface | undefined;
   #lines: AsyncIterator<string> | undefined;
-  /** Outlives a question that the server takes back, so that the next one gets the line. */
+  /** The pending read of stdin. If the server withdraws a question, the next question takes this read over. */
   #nextLine: Promise<IteratorResult<string>> | undefined;
   #turn: Promise<unknown> = Promise.resolve();
   #isAsking = false;
@@ -114,12 +114,12 @@ async function fillForm({ message, requestedSchema }: ElicitFormParams, ask: Ask
       const { value, mistake } = field.read(typed);
       if (value !== undefined) entries.push([field.name, value]);
       if (!mistake) break;
-      // A script's next line was meant for the next field.
+      // Piped input cannot be asked again: its next line is the answer for the next field.
       if (!process.stdin.isTTY) throw usageError(`The answer for ${quote(field.name)} does not fit: ${mistake}`);
       note(`  ${mistake}`, 'yellow');
     }
   }
-  // A form without fields is a request for consent, which no default gives.
+  // A form without fields asks for consent, so it needs an explicit yes, even from piped input.
   const isSettled = fields.length > 0 && !process.stdin.isTTY;
   const action = isSettled ? 'accept' : await confirm(fields.length > 0 ? 'Send?' : 'Agree?', fields.length > 0, ask);
   return action === 'accept' ? { action, content: Object.fromEntries(entries) } : { action };

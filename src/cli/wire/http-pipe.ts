@@ -1,8 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type Decoded, isMcpError, McpError, type RequestId } from '../../core.ts';
-import { isObject, messageOf } from '../../extend.ts';
-import { type HttpTarget, mirroredHeaders } from '../../node/index.ts';
-import { exchange, readMessages } from './http-exchange.ts';
+import { isObject, messageOf, noop, within } from '../../extend.ts';
+import { mirroredHeaders, type RawHttp } from '../../node/index.ts';
+import { readMessages } from './read-messages.ts';
 import { agreedRevision, messagesIn, statedRevision } from './wire.ts';
 
 /** Where an {@link HttpPipe} puts what comes back. */
@@ -12,27 +11,27 @@ export interface PipeSink {
   failed(error: McpError, unanswered: readonly RequestId[], hadMessages: boolean): void;
 }
 
-/** How long the GET stream may hold up the next message, and the DELETE the end. */
+/** How long the pipe waits for the GET stream to open, and for the DELETE that ends a session. */
 const PATIENCE_MS = 1000;
 const JSON_OR_STREAM = { accept: 'application/json, text/event-stream', 'content-type': 'application/json' };
 
 /** Carries a client's messages over Streamable HTTP, character for character, adding only the headers that they need. */
 export class HttpPipe {
-  readonly #target: HttpTarget;
+  readonly #http: RawHttp;
   readonly #sink: PipeSink;
   readonly #closing = new AbortController();
-  /** Those of the session, or the revision that was last stated. */
+  /** The session's id and revision. Without a handshake, the revision that a message last stated. */
   readonly #headers: Record<string, string> = {};
   readonly #inputSchemas = new Map<unknown, unknown>();
-  /** For each request in flight, how to cancel it. That gives whether the server still has to be told. */
+  /** For each request in flight, a function that cancels it, and returns whether the notification must still be sent. */
   readonly #cancellers = new Map<unknown, () => boolean>();
   readonly #posts = new Set<Promise<void>>();
   #hasHandshake = false;
   /** POSTs can overtake each other, so each waits for the handshake and the notifications before it. */
   #barrier: Promise<void> = Promise.resolve();
 
-  constructor(target: HttpTarget, sink: PipeSink) {
-    this.#target = target;
+  constructor(http: RawHttp, sink: PipeSink) {
+    this.#http = http;
     this.#sink = sink;
   }
 
@@ -53,7 +52,7 @@ export class HttpPipe {
     this.#closing.abort();
     if (!this.#headers['mcp-session-id']) return;
     const farewell = { method: 'DELETE', headers: this.#headers, signal: AbortSignal.timeout(PATIENCE_MS) };
-    await exchange(this.#target, farewell).catch(() => undefined);
+    await this.#http.send(farewell).catch(noop);
   }
 
   async #post(body: string, messages: readonly Decoded[]): Promise<void> {
@@ -76,10 +75,10 @@ export class HttpPipe {
     const signal = AbortSignal.any([own.signal, this.#closing.signal]);
     let hadMessages = false;
     try {
-      const response = await exchange(this.#target, { method: 'POST', headers: this.#headersFor(first), body, signal });
+      const response = await this.#http.send({ method: 'POST', headers: this.#headersFor(first), body, signal });
       const session = method === 'initialize' && response.headers.get('mcp-session-id');
       if (session) this.#headers['mcp-session-id'] = session;
-      await readMessages(response, (text) => {
+      await readMessages(response, this.#http.limits.maxMessageBytes, (text) => {
         const received = messagesIn(text);
         // An error page may be JSON without being a message.
         if (!response.ok && received[0]?.type === 'invalid') return;
@@ -89,7 +88,7 @@ export class HttpPipe {
         }
         hadMessages = true;
         this.#sink.message(text);
-        // A server may leave the stream open, and all else waits for this one.
+        // A server may leave this stream open after its answer, which would hold up every later message.
         if (method === 'initialize' && open.size === 0) abort();
       });
       if (method === 'notifications/initialized' && response.ok) await this.#listen();
@@ -128,11 +127,12 @@ export class HttpPipe {
   /** Opens the optional stream for what a server says outside of any call. */
   async #listen(): Promise<void> {
     const headers = { ...this.#headers, accept: 'text/event-stream' };
-    const opening = exchange(this.#target, { method: 'GET', headers, signal: this.#closing.signal });
+    const opening = this.#http.send({ method: 'GET', headers, signal: this.#closing.signal });
+    const { maxMessageBytes } = this.#http.limits;
     opening
-      .then((response) => (response.ok ? readMessages(response, this.#sink.message) : response.body?.cancel()))
-      .catch(() => undefined);
-    await Promise.race([opening.catch(() => undefined), sleep(PATIENCE_MS)]);
+      .then((response) => (response.ok ? readMessages(response, maxMessageBytes, this.#sink.message) : undefined))
+      .catch(noop);
+    await within(PATIENCE_MS, opening.catch(noop));
   }
 }
 

@@ -1,9 +1,12 @@
-// A target as something that raw messages are played to.
+// Adapts a command or a URL to the testing layer's `Subject`, to which a transcript's messages are sent.
+
 import { LineReader, type McpError, type Side } from '../../core.ts';
 import type { Subject } from '../../layers/testing/index.ts';
-import type { HttpTarget, StdioTarget } from '../../node/index.ts';
+import { type HttpTarget, rawHttp, type StdioTarget } from '../../node/index.ts';
+import { identity } from '../identity.ts';
 import { oneLine } from '../terminal/terminal.ts';
-import { start } from './wire.ts';
+import { HttpPipe } from './http-pipe.ts';
+import { AS_IT_COMES, start } from './wire.ts';
 
 const STDERR_TAIL = 300;
 
@@ -28,13 +31,12 @@ export function commandSubject(target: StdioTarget, role: Side): Subject {
   };
 }
 
-/** Each conversation gets a session of its own. A server that is not reached has not differed, so that is told apart. */
+/** Each conversation gets a session of its own. Failing to reach the server goes to `onUnreachable`: it is no difference. */
 export function urlSubject(target: HttpTarget, onUnreachable: (error: McpError) => void): Subject {
   return {
     role: 'server',
     async open({ message, end }) {
-      const { HttpPipe } = await import('./http-pipe.ts');
-      return new HttpPipe(target, {
+      return new HttpPipe(await rawHttp(target, identity(), AS_IT_COMES), {
         message,
         failed(error, unanswered, hadMessages) {
           if (error.outcome === 'not-sent' || error.status === 401) onUnreachable(error);

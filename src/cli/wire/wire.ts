@@ -1,9 +1,10 @@
-// What `tap` and `replay` share, which both carry messages that no client of ours has made.
+// Shared by `tap` and `replay`, which pass on other programs' messages as text, without a `Client`.
 import { type Decoded, decode, McpError } from '../../core.ts';
-import { isObject, messageOf, quote } from '../../extend.ts';
-import { type ServerProcess, type StdioTarget, spawnServer } from '../../node/index.ts';
+import { isObject, META_REVISION, messageOf, noop, quote, within } from '../../extend.ts';
+import { type RawHttpOptions, type ServerProcess, type StdioTarget, spawnServer } from '../../node/index.ts';
 
-const META_REVISION = 'io.modelcontextprotocol/protocolVersion';
+/** Options for `rawHttp` under which a 429 or 503 is passed on at once. Whether to wait is the host's choice. */
+export const AS_IT_COMES: RawHttpOptions = { limits: { totalTimeout: 0 } };
 /** How long a child has to exit by itself once its input has ended. */
 const EXIT_GRACE_MS = 2000;
 
@@ -12,7 +13,7 @@ export function messagesIn(text: string): Decoded[] {
   return [decode(text)].flat();
 }
 
-/** The revision that a message states for itself, as those do that follow no handshake. */
+/** The revision in a message's `_meta`. Revisions without a handshake state it in every request. */
 export function statedRevision(message: Decoded): string | undefined {
   const meta = 'params' in message ? message.params?._meta : undefined;
   const stated = isObject(meta) ? meta[META_REVISION] : undefined;
@@ -25,11 +26,11 @@ export function agreedRevision(message: Decoded): string | undefined {
   return typeof agreed === 'string' ? agreed : undefined;
 }
 
-/** A command that runs. */
+/** A server's process, once it has started. */
 export interface Running extends Pick<ServerProcess, 'child'> {
   /** Resolves once it has exited, and its output has been read. */
   readonly ended: Promise<void>;
-  /** Ends its input, and after a while its whole tree. */
+  /** Ends its input. If it does not then exit by itself, ends it and all that it started. */
   stop(): Promise<void>;
 }
 
@@ -39,8 +40,8 @@ export async function start(target: StdioTarget): Promise<Running> {
     const why = cause.code === 'ENOENT' ? 'the command was not found' : messageOf(cause);
     throw new McpError('connection', 'not-sent', `Could not start ${quote(target.command)}: ${why}`, { cause });
   });
-  child.stdin.on('error', () => undefined);
-  // What it has started may hold the pipes open.
+  child.stdin.on('error', noop);
+  // The child's own children may hold its pipes open, so they are ended when it exits.
   const exited = new Promise((resolve) => child.once('exit', resolve)).then(endTree);
   const closed = new Promise((resolve) => child.once('close', resolve));
   return {
@@ -48,9 +49,9 @@ export async function start(target: StdioTarget): Promise<Running> {
     ended: Promise.all([exited, closed]).then(() => undefined),
     async stop() {
       child.stdin.end();
-      const timer = setTimeout(endTree, EXIT_GRACE_MS);
+      await within(EXIT_GRACE_MS, exited);
+      await endTree();
       await exited;
-      clearTimeout(timer);
     },
   };
 }

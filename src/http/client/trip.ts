@@ -34,6 +34,8 @@ export interface Route {
 export interface TripListener {
   /** Whether the stream only waits for events, so that nothing else would show that it has died. */
   readonly isSubscription?: boolean;
+  /** Whether someone waits for it though it has no `Outgoing`, so that the authorizer may ask them to sign in. */
+  readonly isAwaited?: boolean;
   /** The final response has begun. */
   opened?(header: HeaderReader, isStream: boolean): void;
   event(event: EventSourceMessage): void;
@@ -240,7 +242,7 @@ export class Trip implements ResponseSink {
     // A handler's own error may come under any status, as when it passes on an API's 429. Only a challenge is surely not one.
     if (header('www-authenticate') === undefined && isErrorFor(this.#request?.id, this.#text)) return false;
     if (auth && isChallenge(status, header) && ++repeats.challenges <= MAX_CHALLENGES) {
-      const background = this.#request === undefined;
+      const background = this.#request === undefined && !this.#listener.isAwaited;
       const challenge = {
         ...this.#describe(),
         status,

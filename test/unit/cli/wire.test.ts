@@ -83,6 +83,22 @@ describe('tap', () => {
     expect([seen, json().error.message]).toEqual([['/mcp hush', '/mcp/ hush'], 'The server answered HTTP 307']);
   });
 
+  test("names itself, returns a balancer's cookie, and passes a 429 on without waiting", async () => {
+    const seen: unknown[] = [];
+    const origin = await listen(() => (request, response) => {
+      seen.push([request.headers['user-agent'], request.headers.cookie]);
+      response.writeHead(seen.length === 1 ? 202 : 429, { 'set-cookie': 'node=b', 'retry-after': '1' }).end();
+    });
+    const input = '{"jsonrpc":"2.0","method":"notifications/hello"}\n{"jsonrpc":"2.0","id":1,"method":"ping"}';
+    const { json } = await run(['tap', `${origin}/mcp`], { input });
+    const agent = expect.stringMatching(/^mcp-keel\//);
+    expect(seen).toEqual([
+      [agent, undefined],
+      [agent, 'node=b'],
+    ]);
+    expect(json().error.message).toBe('The server answered HTTP 429');
+  });
+
   test('with --http stands before a URL, and keeps web pages out', async () => {
     const { child, ended, says } = start(['tap', '--http', '0', await http()]);
     const url = await says(/http:\S+mcp/);

@@ -55,7 +55,7 @@ export async function bench(invocation: Invocation): Promise<number> {
       }
     }
   };
-  // When the clients close, only calls that were interrupted can be in flight.
+  // Closing need not wait long: only after Ctrl-C are calls still in flight.
   const limits = { shutdownGrace: 500, ...(concurrencies && { maxRequestsPerPeer: MOST_IN_FLIGHT }) };
   const connectRest = async (clients: readonly Client[]): Promise<void> => {
     const target = targets[clients.length];
@@ -75,7 +75,7 @@ export async function bench(invocation: Invocation): Promise<number> {
   return signal.aborted ? EXIT.interrupted : rows.some(({ errors }) => errors > 0) ? EXIT.failed : EXIT.ok;
 }
 
-/** Stops at a mistyped name, or at a server that cannot be called at all. Other failures are there to be counted. */
+/** Makes one call, and throws if the tool is unknown or the server unreachable. The benchmark counts other failures. */
 async function tryOnce(client: Client, params: CallToolParams, signal: AbortSignal): Promise<void> {
   const outcome = await client.callTool(params, { signal }).catch((error) => {
     if (!isMcpError(error) || error.code === undefined) throw error;
@@ -84,7 +84,7 @@ async function tryOnce(client: Client, params: CallToolParams, signal: AbortSign
   if (isMcpError(outcome) || outcome.isError) await blameName(client, 'tool', params.name, outcome, signal);
 }
 
-/** Short names that differ. It is the end of a command that tells it from the next. */
+/** A short, distinct label for each target. A long command keeps its end, where commands usually differ. */
 function labelsOf(targets: readonly Target[]): string[] {
   const labels = targets
     .map((target) => oneLine(labelOf(target)))

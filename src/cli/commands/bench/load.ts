@@ -26,7 +26,7 @@ export interface Figures {
 }
 
 const NS_PER_MS = 1e6;
-/** A process that waits for less of its time than this is what holds the rate down. */
+/** If this process is busy for more than this share of the time, it limits the rate, and the server does not. */
 const BUSY_SHARE = 0.9;
 const LATE_MS = 1;
 const LATE_SHARE = 0.1;
@@ -146,7 +146,7 @@ export async function atRate(call: Call, perSecond: number, ms: number, signal: 
   }
   if (next < total) tally.failed(total - next, () => 'Not sent, as the schedule could not be kept');
   if (waiting > 0) await new Promise<void>((resolve) => (onIdle = resolve));
-  // The last call has its interval like any other, or a slow rate would come out too high.
+  // The run lasts to the end of the last call's interval. Otherwise 2 calls at 1 a second would count as 2 a second.
   const rest = dueAt(total) - performance.now();
   if (rest > 0 && !signal.aborted) await sleep(rest);
   const lateShare = (late + total - next) / total;

@@ -1,6 +1,6 @@
 // What `inspect` finds out. It calls no tool, reads no resource and gets no prompt.
 
-import { hasHandshake, isObject, messageOf, quote } from '../../../extend.ts';
+import { hasHandshake, isObject, messageOf, noop, quote } from '../../../extend.ts';
 import {
   type Client,
   type ClientOptions,
@@ -106,14 +106,14 @@ export async function examine(invocation: Invocation, target: Target): Promise<F
 
 /** A revision counts as spoken if the server agrees to it, and then answers a request in it. */
 async function probe(invocation: Invocation, target: Target, revision: RevisionId, patience: number): Promise<Spoken> {
-  const options = { revisions: [revision], limits: { requestTimeout: patience }, onError: () => undefined };
+  const options = { revisions: [revision], limits: { requestTimeout: patience }, onError: noop };
   const { signal } = invocation;
   try {
     await withClient(invocation, target, options, async (client) => {
       const hasTools = client.negotiation.server.capabilities.tools;
       await (hasTools ? client.listTools(undefined, { signal, pages: 'one' }) : client.ping({ signal })).catch(
         (error) => {
-          // A method that is missing is a fault of its own, in whichever revision.
+          // "Method not found" still shows that the revision is spoken. `survey` reports the missing method.
           if (error.code !== ErrorCode.MethodNotFound) throw error;
         },
       );
@@ -182,7 +182,7 @@ async function survey(
     resourcesListChanged: capabilities.resources?.listChanged,
   };
   if (Object.values(news).includes(true)) {
-    const listen = async () => (await client.listen(news, () => undefined)).close();
+    const listen = async () => (await client.listen(news, noop)).close();
     await attempt('subscriptions/listen', 'listChanged', listen, isMissing);
   }
 

@@ -3,14 +3,16 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { McpError } from '../../../core.ts';
-import type { HttpTarget } from '../../../node/index.ts';
+import { type HttpTarget, rawHttp } from '../../../node/index.ts';
 import type { Invocation } from '../../arguments/invocation.ts';
 import { describeFailure, EXIT, portError } from '../../failure.ts';
+import { identity } from '../../identity.ts';
 import { announce } from '../../terminal/terminal.ts';
-import { exchange, MAX_BODY_BYTES, readMessages } from '../../wire/http-exchange.ts';
+import { readMessages } from '../../wire/read-messages.ts';
+import { AS_IT_COMES } from '../../wire/wire.ts';
 import type { TapLog } from './tap-log.ts';
 
-/** Headers that are about one hop, or about an encoding that does not outlast it. */
+/** Headers that describe one connection, or how a body is encoded on it. A proxy does not pass them on. */
 const OWN_HEADER =
   /^(?:host|connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|expect|content-length|accept-encoding)$/;
 const LOOPBACK = /^(?:https?:\/\/)?(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?$/i;
@@ -49,7 +51,10 @@ async function forward(
   const gone = new AbortController();
   response.on('close', () => gone.abort());
   const { signal } = gone;
-  const body = await readBody(request);
+  // Each request gets its own sender, so that one host's cookies never go with another host's requests.
+  const http = await rawHttp(target, identity(), AS_IT_COMES);
+  const { maxMessageBytes } = http.limits;
+  const body = await readBody(request, maxMessageBytes);
   const passed = Object.entries(request.headers).filter(([name]) => !OWN_HEADER.test(name));
   const headers = Object.fromEntries(passed.map(([name, value]) => [name, `${value}`]));
   // Ids are unique only within one POST, since any number of hosts may come.
@@ -57,7 +62,7 @@ async function forward(
   if (body) conversation.saw('client', body.toString());
 
   const method = request.method as string;
-  const answer = await exchange(target, { method, headers, body, signal });
+  const answer = await http.send({ method, headers, body, signal });
   if (!answer.ok || method !== 'POST') conversation.remark(`${method}: HTTP ${answer.status}`);
   for (const [name, value] of answer.headers) {
     if (!OWN_HEADER.test(name) && name !== 'content-encoding') response.appendHeader(name, value);
@@ -65,18 +70,19 @@ async function forward(
   response.writeHead(answer.status).flushHeaders();
   await readMessages(
     answer,
+    maxMessageBytes,
     (text) => conversation.saw('server', text),
     async (chunk) => response.write(chunk) || once(response, 'drain', { signal }),
   );
   response.end();
 }
 
-async function readBody(request: IncomingMessage): Promise<Buffer | undefined> {
+async function readBody(request: IncomingMessage, maxBytes: number): Promise<Buffer | undefined> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of request.iterator({ destroyOnReturn: false })) {
     size += chunk.length;
-    if (size > MAX_BODY_BYTES) throw new McpError('limit', 'not-sent', `A message is over ${MAX_BODY_BYTES} bytes`);
+    if (size > maxBytes) throw new McpError('limit', 'not-sent', `A message is over ${maxBytes} bytes`);
     chunks.push(chunk);
   }
   return size > 0 ? Buffer.concat(chunks) : undefined;

@@ -4,11 +4,13 @@ import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ErrorCode, encode, LineReader, type LineSink } from '../../../core.ts';
 import { printable } from '../../../extend.ts';
-import type { HttpTarget, StdioTarget } from '../../../node/index.ts';
+import { type HttpTarget, rawHttp, type StdioTarget } from '../../../node/index.ts';
 import type { Invocation } from '../../arguments/invocation.ts';
 import { takeTarget } from '../../arguments/target.ts';
 import { describeFailure, EXIT, usageError } from '../../failure.ts';
-import { start } from '../../wire/wire.ts';
+import { identity } from '../../identity.ts';
+import { HttpPipe } from '../../wire/http-pipe.ts';
+import { AS_IT_COMES, start } from '../../wire/wire.ts';
 import { type Conversation, TapLog } from './tap-log.ts';
 
 /** How long a server may go on once its host has gone. */
@@ -40,7 +42,7 @@ function watchLines(stream: Readable, sink: LineSink): Promise<void> {
   return new Promise((resolve) => stream.on('end', () => resolve(reader.end())).on('error', () => resolve()));
 }
 
-/** A terminal is no host, and gets no escape sequences. */
+/** Pipes one stream to another. If that is a terminal rather than a host, control characters are escaped. */
 function passOn(from: Readable, to: Writable & { isTTY?: boolean }): void {
   const decoder = new StringDecoder();
   if (to.isTTY) from.on('data', (chunk: Buffer) => to.write(printable(decoder.write(chunk))));
@@ -71,14 +73,13 @@ async function tapCommand(target: StdioTarget, conversation: Conversation, invoc
 
 /** A host on stdio, and a server at a URL. */
 async function tapUrl(target: HttpTarget, conversation: Conversation, invocation: Invocation): Promise<number> {
-  const { HttpPipe } = await import('../../wire/http-pipe.ts');
   const toHost = (text: string): void => {
-    // JSON has line breaks only between its tokens, and stdio has no room for them.
+    // On stdio a message is one line. JSON has line breaks only between its tokens, so spaces can replace them.
     const line = `${text.replace(/[\r\n]+/g, ' ')}\n`;
     process.stdout.write(process.stdout.isTTY ? printable(line) : line);
   };
   let code: number = EXIT.ok;
-  const pipe = new HttpPipe(target, {
+  const pipe = new HttpPipe(await rawHttp(target, identity(), AS_IT_COMES), {
     message(text) {
       toHost(text);
       conversation.saw('server', text);
