@@ -1,4 +1,4 @@
-import { messageOf } from '../extend.ts';
+import { exactNumbers, messageOf } from '../extend.ts';
 import { Client, type ClientOptions } from '../index.ts';
 import { transportTo } from '../node/index.ts';
 import type { Invocation } from './arguments/invocation.ts';
@@ -12,6 +12,7 @@ export function clientOptions(invocation: Invocation): ClientOptions {
   const timeout = invocation.time('timeout');
   return {
     ...(revision && { revisions: [revision] }),
+    numbers: exactNumbers,
     // Someone is watching, and can press Ctrl-C: a call that reports progress may take as long as it does.
     limits: { totalTimeout: Infinity, ...(timeout && { requestTimeout: timeout }) },
     onError: (error) => note(`mcp-keel: ${messageOf(error)}`, 'yellow'),

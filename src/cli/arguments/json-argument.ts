@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../core.ts';
-import { isObject, messageOf, quote } from '../../extend.ts';
+import { isObject, messageOf, parseExact, quote } from '../../extend.ts';
 import { usageError } from '../failure.ts';
 import { readText } from '../files.ts';
 import { oneLine } from '../terminal/terminal.ts';
@@ -21,7 +21,7 @@ export async function nameAndArguments(invocation: Invocation, what: string): Pr
   const where = file === undefined ? 'The arguments' : `The arguments in ${file === '-' ? 'stdin' : file}`;
   let value: unknown;
   try {
-    value = JSON.parse(text);
+    value = parseExact(text);
   } catch (error) {
     const next = /[“”]/.test(text)
       ? 'Use straight double quotes'
@@ -31,15 +31,5 @@ export async function nameAndArguments(invocation: Invocation, what: string): Pr
     throw usageError(`${where} are not valid JSON (${oneLine(messageOf(error))}). ${next}`);
   }
   if (!isObject(value)) throw usageError(`${where} must be a JSON object such as ${EXAMPLE}, not ${quote(value, 40)}`);
-  const rounded = roundedNumber(text);
-  if (rounded) throw usageError(`${where} hold ${oneLine(rounded, 40)}, which would be rounded. Pass it as a string`);
   return [name, value];
-}
-
-/** The first number in valid JSON that would reach the server as another. */
-function roundedNumber(json: string): string | undefined {
-  const outsideStrings = json.replace(/\\./g, '').replace(/"[^"]*"/g, '');
-  return outsideStrings
-    .match(/[\d.][\d.eE+-]*/g)
-    ?.find((digits) => !Number.isFinite(Number(digits)) || (/^\d+$/.test(digits) && `${Number(digits)}` !== digits));
 }

@@ -1,6 +1,6 @@
 // Reads TARGET, and the options that go with it.
 import type { Authorizer } from '../../core.ts';
-import { quote } from '../../extend.ts';
+import { quote, shownUrl } from '../../extend.ts';
 import type { HttpTarget, StdioTarget } from '../../node/index.ts';
 import { usageError } from '../failure.ts';
 import type { Invocation } from './invocation.ts';
@@ -15,11 +15,10 @@ export function isUrl(word: string | undefined): word is string {
   return /^https?:\/\//i.test(word?.trim() ?? '');
 }
 
-/** What to call a target. A URL's query may hold a secret. */
+/** What to call a target. A URL may hold a key. */
 export function labelOf(target: Target): string {
   if ('command' in target) return [target.command, ...(target.args ?? [])].join(' ');
-  const { origin, pathname } = new URL(target.url);
-  return origin + pathname;
+  return shownUrl(new URL(target.url));
 }
 
 /** Takes the one target off the end of the command line. */

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { relative } from 'node:path';
-import { checkLock, describeDrift, lockFileOf, writeLock } from '../../layers/host/index.ts';
+import { checkLock, describeDrift, lockFileOf, readLock, writeLock } from '../../layers/host/index.ts';
 import { takeConfig } from '../arguments/config.ts';
 import type { Invocation } from '../arguments/invocation.ts';
 import { EXIT, fileError } from '../failure.ts';
@@ -15,7 +15,8 @@ export async function lock(invocation: Invocation): Promise<number> {
   const { drift } = checked;
   const existed = existsSync(lockFile);
   const isCurrent = existed && drift.length === 0;
-  const written = !isCurrent && !invocation.has('check');
+  const isOutdated = existed && (await readLock(lockFile)).lockVersion < checked.lock.lockVersion;
+  const written = (!isCurrent || isOutdated) && !invocation.has('check');
   if (written) await writeLock(lockFile, checked.lock).catch((cause) => Promise.reject(fileError(lockFile, cause)));
 
   const tools = Object.keys(checked.lock.tools).length;
@@ -31,5 +32,10 @@ export async function lock(invocation: Invocation): Promise<number> {
         'red',
       );
   }
+  if (isOutdated && !written)
+    note(
+      `${shown} pins tools alone. To pin prompts, resources and instructions too, run mcp-keel lock ${file}`,
+      'yellow',
+    );
   return written || isCurrent ? EXIT.ok : EXIT.failed;
 }

@@ -3,7 +3,7 @@ import { statSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type CallOptions, type Client, type Root, toolFailure } from '../../core.ts';
-import { quote } from '../../extend.ts';
+import { quote, stringifyExact } from '../../extend.ts';
 import { followTasks } from '../../layers/tasks/index.ts';
 import type { Invocation } from '../arguments/invocation.ts';
 import { nameAndArguments } from '../arguments/json-argument.ts';
@@ -60,7 +60,7 @@ export async function prompt(invocation: Invocation): Promise<number> {
   const target = await takeTarget(invocation);
   const [name, given] = await nameAndArguments(invocation, 'NAME');
   // A prompt's arguments are all strings, so {"count":3} can only mean "3".
-  const asText = (value: unknown) => (typeof value === 'string' ? value : JSON.stringify(value));
+  const asText = (value: unknown) => (typeof value === 'string' ? value : stringifyExact(value));
   const args = Object.fromEntries(
     Object.entries(given).flatMap(([key, value]) => (value === null ? [] : [[key, asText(value)]])),
   );

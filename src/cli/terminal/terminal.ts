@@ -1,7 +1,7 @@
 // All that the command prints goes through here, so that a server's text stays text.
 import { fstatSync } from 'node:fs';
 import { styleText } from 'node:util';
-import { printable } from '../../extend.ts';
+import { printable, stringifyExact } from '../../extend.ts';
 
 /** The styles in use. They show only on a terminal, and not with `NO_COLOR`. */
 export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow';
@@ -15,7 +15,7 @@ export function styled(style: Style | undefined, text: string, stream: NodeJS.Wr
 
 /** Any value as one line, cut to a length. */
 export function oneLine(value: unknown, maxLength = Infinity): string {
-  const whole = typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
+  const whole = typeof value === 'string' ? value : (stringifyExact(value) ?? '');
   const text = printable(whole.replace(/[\t\n\r]+/g, ' ').trim());
   return text.length > maxLength ? `${text.slice(0, maxLength - 1)}…` : text;
 }
@@ -43,7 +43,7 @@ export function print(...lines: string[]): void {
 
 /** JSON on one line. What `printable` escapes can only stand in strings, so the value stays the same. */
 export function jsonLine(value: unknown, indent?: number): string {
-  return `${printable(JSON.stringify(value, (_, item) => (typeof item === 'bigint' ? `${item}` : item), indent))}\n`;
+  return `${printable(stringifyExact(value, indent))}\n`;
 }
 
 /** Writes a result to stdout as JSON. */

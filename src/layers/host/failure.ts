@@ -1,8 +1,9 @@
 // Every way in which a call can fail, as a class and the action that fits it.
+import { quote } from '../../extend.ts';
 import { ErrorCode, isMcpError, type JsonObject, type McpError, type Outcome, toolFailure } from '../../index.ts';
 
-/** Where a call failed. */
-export type FailureClass = 'connection' | 'protocol' | 'argument' | 'tool' | 'business' | 'policy';
+/** Where a call failed, or that its caller gave it up. */
+export type FailureClass = 'connection' | 'protocol' | 'argument' | 'tool' | 'business' | 'policy' | 'cancelled';
 /** What a caller should do about a failure. */
 export type Action = 'retry' | 'fix-arguments' | 'another-path' | 'stop';
 
@@ -24,8 +25,6 @@ export interface Failure {
   readonly cause?: unknown;
 }
 
-export const DID_NOT_RUN = 'The call did not run';
-
 /** Carries a failure to the end of the call's path. */
 export function failing(failure: Failure): Error {
   return Object.assign(new Error(failure.message), { hostFailure: failure });
@@ -42,6 +41,10 @@ export function unknownName(rule: string | undefined, error: NonNullable<Failure
   return failing({ ...shared, class: rule ? 'policy' : 'argument', code: rule ?? 'unknown' });
 }
 
+export function notFound(uri: string): NonNullable<Failure['error']> {
+  return { code: ErrorCode.ResourceNotFound, message: `Resource not found: ${quote(uri)}`, data: { uri } };
+}
+
 export function badArguments(message: string): Error {
   return failing({ class: 'argument', action: 'fix-arguments', code: 'bad_arguments', message, outcome: 'not-sent' });
 }
@@ -51,14 +54,34 @@ export function isOutage(error: unknown): boolean {
   return isMcpError(error) && (error.kind === 'connection' || error.kind === 'timeout');
 }
 
-/** Classes an exception. `repeatable` says that running the call twice would do no harm. */
-export function failureOf(exception: unknown, repeatable: boolean, cancelled: boolean): Failure {
-  const own = (exception as { hostFailure?: Failure } | undefined)?.hostFailure;
-  if (own) return own;
-  const outcome = isMcpError(exception) ? exception.outcome : 'unknown';
+/** What is known of a call beside the exception that ended it. */
+interface Circumstances {
+  /** Running it twice would do no harm. */
+  readonly repeatable?: boolean;
+  readonly cancelled?: boolean;
+  /** An earlier attempt or round may have run, so "not sent" is no longer true of the call as a whole. */
+  readonly hasBegun?: boolean;
+}
+
+/** The failure that an exception of {@link failing} carries. */
+export function refusalIn(exception: unknown): Failure | undefined {
+  return (exception as { hostFailure?: Failure } | undefined)?.hostFailure;
+}
+
+function brokenOff(failure: Failure, repeatable: boolean | undefined): Failure {
+  const message = `${failure.message}. The call was broken off, and may have run`;
+  return { ...failure, message, outcome: 'unknown', action: repeatable ? failure.action : 'stop' };
+}
+
+/** Classes an exception. */
+export function failureOf(exception: unknown, { repeatable, cancelled, hasBegun }: Circumstances = {}): Failure {
+  const own = refusalIn(exception);
+  if (own) return hasBegun && own.outcome === 'not-sent' ? brokenOff(own, repeatable) : own;
+  const proven = isMcpError(exception) ? exception.outcome : 'unknown';
+  const outcome = hasBegun && proven === 'not-sent' ? 'unknown' : proven;
   const base = { outcome, cause: exception };
   if (cancelled)
-    return { ...base, class: 'connection', action: 'stop', code: 'cancelled', message: 'The call was cancelled' };
+    return { ...base, class: 'cancelled', action: 'stop', code: 'cancelled', message: 'The call was cancelled' };
   if (!isMcpError(exception)) {
     return {
       ...base,
@@ -70,14 +93,14 @@ export function failureOf(exception: unknown, repeatable: boolean, cancelled: bo
   }
   const { kind, retryable, code, message, data } = exception;
   if (isOutage(exception) || retryable) {
-    const mayHaveRun = outcome !== 'not-sent' && !retryable;
+    const mayHaveRun = hasBegun || (outcome !== 'not-sent' && !retryable);
     const what = retryable ? 'is busy' : kind === 'timeout' ? 'did not answer in time' : 'could not be reached';
     return {
       ...base,
       class: 'connection',
       action: mayHaveRun && !repeatable ? 'stop' : 'retry',
       code: retryable ? 'busy' : kind,
-      message: `The server ${what}. ${mayHaveRun ? 'The call may have run' : DID_NOT_RUN}`,
+      message: `The server ${what}. ${mayHaveRun ? 'The call may have run' : 'The call did not run'}`,
       outcome: mayHaveRun ? 'unknown' : 'not-sent',
     };
   }

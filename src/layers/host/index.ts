@@ -1,26 +1,27 @@
 // mcp-keel/host: many servers behind one governed registry, a gateway that serves it, and a bridge for a single server.
-export { type ArtifactStore, memoryArtifacts } from './artifacts.ts';
-export type { AuditRecord, AuditSink } from './audit.ts';
-export { type Bridge, type BridgeOptions, createBridge } from './bridge.ts';
-export type { Comparison, Sample } from './compare.ts';
-export { type ConfigOptions, lockFileOf, readConfig } from './config.ts';
-export { checkLock } from './drift-check.ts';
-export type { Action, Failure, FailureClass } from './failure.ts';
-export { createGateway } from './gateway.ts';
-export { Host, type HostChange } from './host.ts';
-export { type Invoked, type InvokeOptions, META_CALL } from './invocation.ts';
-export { emptyLock, type Lock, type Pin, readLock, writeLock } from './lock.ts';
+export type { Comparison, Sample } from './calls/compare.ts';
+export type { Invoked, InvokeOptions } from './calls/invocation.ts';
+export { checkLock } from './check-lock.ts';
+export { lockFileOf, readConfig } from './config/config-file.ts';
 export type {
   Decision,
-  HostEvent,
   HostLimits,
   HostOptions,
-  Marks,
+  Isolation,
   PolicyRequest,
-  Risk,
   ServerSettings,
   Tenant,
-} from './options.ts';
-export type { ServerStatus } from './pool.ts';
-export { type Drift, describeDrift } from './registry.ts';
+} from './config/options.ts';
+export type { ConfigOptions } from './config/variables.ts';
+export type { Action, Failure, FailureClass } from './failure.ts';
+export { type Bridge, type BridgeOptions, createBridge } from './front/bridge.ts';
+export { createGateway } from './front/gateway.ts';
+export { Host, type Listing, type LocalSettings, type ServerStatus } from './host.ts';
+export type { Marks, Risk, ToolMarks } from './marks.ts';
+export { META_CALL } from './party.ts';
+export { type ArtifactStore, memoryArtifacts } from './records/artifacts.ts';
+export type { AuditRecord, AuditSink } from './records/audit.ts';
+export type { HostChange, HostEvent } from './records/events.ts';
+export { type Drift, describeDrift } from './rules/drift.ts';
+export { emptyLock, type Lock, type Pin, readLock, type ServerPins, writeLock } from './rules/lock.ts';
 export type { Difference } from './values.ts';

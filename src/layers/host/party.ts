@@ -1,32 +1,46 @@
-import type {
-  Caller,
-  ClientCapabilities,
-  InputRequest,
-  JsonObject,
-  LogLevel,
-  Progress,
-  RequestOptions,
+import { onAbort, timerDelay } from '../../extend.ts';
+import {
+  type Caller,
+  type ClientCapabilities,
+  type InputRequest,
+  type JsonObject,
+  type LogLevel,
+  McpError,
+  type Progress,
+  type RequestOptions,
 } from '../../index.ts';
-import { DEFAULT_TENANT } from './options.ts';
+
+export const DEFAULT_TENANT = 'default';
+
+/** The key in a request's `_meta` under which a server finds `{ callId, runId, tenant, caller }`. */
+export const META_CALL = 'mcp-keel/call';
+
+/** The way to a client outside any call. */
+export interface Backchannel {
+  /** Rejects with the outcome `not-sent` if the client cannot be reached right now. */
+  ask(question: InputRequest, signal: AbortSignal): Promise<JsonObject>;
+  tell(method: string, params: JsonObject): void;
+}
 
 /** Whoever a request is made for. */
 export interface Party {
-  /** Verified by you or by the transport. Its `tenant` decides what it may use. */
+  /** Verified by you or by the transport. It gets connections of its own, and its `tenant` decides what it may use. */
   caller?: Caller | undefined;
-  /** Any object that is the same for all requests of one connection, and for no others. */
-  peer?: object | undefined;
   signal?: AbortSignal | undefined;
   /** In place of `signal`, and cheaper: the call of your own server that this one is made for. */
   parent?: RequestOptions['parent'];
   onProgress?: ((progress: Progress) => void) | undefined;
-  /** Gets log messages, and any other notification that is known to be for this request. */
+  /** Gets log messages, and any other notification that is known to be for this caller. */
   onNotification?: ((method: string, params: JsonObject) => void) | undefined;
   /** The least severe log level to ask for. */
   logLevel?: LogLevel | undefined;
   /** Answers a question in its wire form: elicitation, sampling or roots. */
   onQuestion?: ((question: InputRequest, signal?: AbortSignal) => Promise<JsonObject>) | undefined;
-  /** Which questions `onQuestion` can take. */
+  /** What the caller's client declares. Its connections are opened with these. */
   capabilities?: ClientCapabilities | undefined;
+  /** @internal */ backchannel?: Backchannel | undefined;
+  /** @internal An in-process server is to check `scopes` even though there is no caller. */
+  checksScopes?: boolean | undefined;
 }
 
 /** A parent makes its signal when it is first read, so this is for the paths that wait. */
@@ -42,7 +56,24 @@ export function tenantOf({ caller }: Pick<Party, 'caller'>): string {
   return caller?.tenant ?? DEFAULT_TENANT;
 }
 
-/** Equal for one caller in one tenant, since two tenants may well each have an `agent`. */
-export function keyOf(caller: Caller | undefined): string | undefined {
-  return caller && JSON.stringify([caller.tenant, caller.id]);
+/** Equal for one caller in one tenant, since two tenants may well each have an `agent`. Empty for the local user. */
+export function keyOf(caller: Caller | undefined): string {
+  return caller ? JSON.stringify([caller.tenant, caller.id]) : '';
+}
+
+/** Waits for something that must happen before a party's request is sent. Gives whether it happened within `ms`. */
+export function waitFor(work: Promise<unknown>, ms: number, party: Party): Promise<boolean> {
+  const signal = signalOf(party);
+  let timer: NodeJS.Timeout | undefined;
+  let stopWatching: (() => void) | undefined;
+  return new Promise<boolean>((resolve, reject) => {
+    const cancel = () => reject(new McpError('cancelled', 'not-sent', 'The call was cancelled'));
+    work.then(() => resolve(true), reject);
+    if (signal?.aborted) cancel();
+    stopWatching = signal && onAbort(signal, cancel);
+    timer = setTimeout(resolve, timerDelay(ms), false);
+  }).finally(() => {
+    clearTimeout(timer);
+    stopWatching?.();
+  });
 }

@@ -1,6 +1,6 @@
 // Digests of JSON values, and the differences between two.
 import { hash } from 'node:crypto';
-import { isObject, quote } from '../../extend.ts';
+import { ExactNumber, isObject, quote } from '../../extend.ts';
 
 /** One place where two values differ. What is absent on one side is `undefined` there. */
 export interface Difference {
@@ -13,14 +13,18 @@ export function sha256(text: string): string {
   return hash('sha256', text);
 }
 
-/** JSON with its keys in order, so that equal values give equal text. */
-export function canonical(value: unknown): string {
-  return JSON.stringify(value, (_, each) =>
-    isObject(each) ? Object.fromEntries(Object.entries(each).sort(([a], [b]) => (a < b ? -1 : 1))) : each,
-  );
+/** Writes what a person could not see in JSON text as escapes, which leaves its value the same. */
+export function visibleJson(json: string): string {
+  const escapeUnit = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  const invisible = /[\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\x7f-\x9f]/gu;
+  return json.replace(invisible, (found) => found.split('').map(escapeUnit).join(''));
 }
 
 export function differences(before: unknown, after: unknown, path = ''): Difference[] {
+  if (before instanceof ExactNumber || after instanceof ExactNumber) {
+    const isSame = before instanceof ExactNumber && after instanceof ExactNumber && before.text === after.text;
+    return isSame ? [] : [{ path, before, after }];
+  }
   const sameKind = (isObject(before) && isObject(after)) || (Array.isArray(before) && Array.isArray(after));
   if (!sameKind) return before === after ? [] : [{ path, before, after }];
   const [left, right] = [new Map(Object.entries(before as object)), new Map(Object.entries(after as object))];

@@ -92,6 +92,6 @@ test('report reads an audit as it is found after a crash, and names what it leav
     '30',
   ]);
   expect([code, stderr]).toEqual([1, expect.stringContaining(`${file}:4: left out, as it is not JSON`)]);
-  const newer = await run(['report', path('newer', record(1, { v: 2 }))]);
-  expect(newer).toMatchObject({ code: 2, stderr: expect.stringContaining('its format is 2') });
+  const newer = await run(['report', path('newer', record(1, { v: 3 }))]);
+  expect(newer).toMatchObject({ code: 2, stderr: expect.stringContaining('its format is 3') });
 });

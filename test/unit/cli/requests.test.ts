@@ -30,7 +30,6 @@ describe('the command line', () => {
     [['inspect', '--revision', '2020', '--', 'x'], MODERN],
     [['inspect', '-H', 'Bearer hush', 'http://127.0.0.1:1/'], '"Name: value"'],
     [['call', 'echo', '{text:1}', '--', 'x'], `Write them like '{"name":"value"}'`],
-    [['call', 'echo', '{"id":1784000000123456789}', '--', 'x'], 'would be rounded'],
     [['call', 'echo', '@nowhere.json', '--', 'x'], 'no such file'],
     [['bench', 'echo', '--rate', '1,000', '--', 'x'], 'whole numbers'],
   ])('refuses %j in one line', async (args, advice) => {

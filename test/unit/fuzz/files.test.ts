@@ -6,7 +6,7 @@ import fc from 'fast-check';
 import { emptyLock, readConfig, readLock, writeLock } from 'mcp-keel/host';
 import { parseTranscript, writeTranscript } from 'mcp-keel/testing';
 import { afterAll, describe, expect, test } from 'vitest';
-import { versionOf } from '../../../src/layers/host/lock.ts';
+import { versionOf } from '../../../src/layers/host/rules/lock.ts';
 import { anyJson, anyText, forAll, misshapen, misspelt } from './fuzzing.ts';
 
 const PIECES = [...'{}[]",:\\\n\r#\0\x1b', '{{', '}}', '//', '/*', '$' + '{', '\ufeff', 'null', '"__proto__":{},'];

@@ -11,7 +11,7 @@ export interface Skipped {
   readonly reason: string;
 }
 
-const FORMAT_VERSION: AuditRecord['v'] = 1;
+const FORMAT_VERSIONS: readonly unknown[] = [1, 2];
 const REQUIRED = { callId: 'string', time: 'string', method: 'string', outcome: 'string', latencyMs: 'number' };
 const OPTIONAL = { name: 'string', code: 'string', resultBytes: 'number' };
 
@@ -23,8 +23,8 @@ class Recent {
   #young = new Set<string>();
   #old = new Set<string>();
 
-  isRepeat({ callId, time, latencyMs }: AuditRecord): boolean {
-    const key = `${callId} ${time} ${latencyMs}`;
+  isRepeat({ callId, time, outcome, latencyMs }: AuditRecord): boolean {
+    const key = `${callId} ${time} ${outcome} ${latencyMs}`;
     if (this.#young.has(key) || this.#old.has(key)) return true;
     if (this.#young.add(key).size >= BACKLOG) [this.#old, this.#young] = [this.#young, new Set()];
     return false;
@@ -75,12 +75,14 @@ export async function readAudit(
 
 function checked(value: unknown): AuditRecord {
   if (!isObject(value) || value.v === undefined) throw new Error('it is not an audit record');
-  if (value.v !== FORMAT_VERSION)
-    throw new Error(`its format is ${quote(value.v)}, and this release reads ${FORMAT_VERSION}`);
+  if (!FORMAT_VERSIONS.includes(value.v))
+    throw new Error(`its format is ${quote(value.v)}, and this release reads ${FORMAT_VERSIONS.join(' and ')}`);
   for (const [field, type] of Object.entries({ ...REQUIRED, ...OPTIONAL })) {
     if (value[field] === null) value[field] = undefined;
     if (value[field] === undefined ? field in REQUIRED : typeof value[field] !== type)
       throw new Error(`"${field}" must be a ${type}`);
   }
+  // Version 1 counted a cancellation as a failure of the connection.
+  if (value.v === 1 && value.code === 'cancelled' && value.outcome === 'connection') value.outcome = 'cancelled';
   return value as unknown as AuditRecord;
 }

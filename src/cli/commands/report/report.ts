@@ -19,6 +19,8 @@ class Usage {
     this.calls++;
     // A refusal takes no time, and would make the tool look fast.
     if (outcome === 'policy') return void count(this.refusals, code);
+    // Its host ended before the call did, so nothing more is known of it.
+    if (outcome === 'started') return void count(this.failures, 'unfinished');
     if (outcome !== 'ok') count(this.failures, outcome);
     this.latencies.push(latencyMs);
     if (resultBytes !== undefined) this.sizes.push(resultBytes);
@@ -38,15 +40,24 @@ export async function report(invocation: Invocation): Promise<number> {
   const usages = new Map<string, Usage>();
   let [otherRecords, skippedLines] = [0, 0];
   const firstSkipped: Skipped[] = [];
-  const onRecord = (record: AuditRecord): void => {
-    // A replay is the host's own comparison of two versions, and nobody's use of the tool.
-    if (record.method !== 'tools/call' || record.replay) return void otherRecords++;
+  const count = (record: AuditRecord): void => {
     const name = record.name || '(no name)';
     if (!usages.has(name)) usages.set(name, new Usage());
     usages.get(name)?.add(record);
   };
+  /** The calls of whose two records only one has been read. Rotated files may be given in any order. */
+  const halves = new Map<string, AuditRecord | undefined>();
+  const onRecord = (record: AuditRecord): void => {
+    // A replay is the host's own comparison of two versions, and nobody's use of the tool.
+    if (record.method !== 'tools/call' || record.replay) return void otherRecords++;
+    const isStart = record.outcome === 'started';
+    if ((isStart || record.started) && !halves.delete(record.callId))
+      halves.set(record.callId, isStart ? record : undefined);
+    if (!isStart) count(record);
+  };
   const onSkipped = (skipped: Skipped) => skippedLines++ < SKIPPED_SHOWN && firstSkipped.push(skipped);
   for (const file of new Set(invocation.words)) await readAudit(file, onRecord, onSkipped, invocation.signal);
+  for (const start of halves.values()) if (start) count(start);
 
   const tools = [...usages]
     .map(([name, { calls, failures, refusals, latencies, sizes }]) => ({

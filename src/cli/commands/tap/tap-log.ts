@@ -103,7 +103,9 @@ export class TapLog {
 
   #write(fields: JsonObject, asText: () => string): void {
     const time = new Date().toISOString();
-    const line = this.#asJson ? jsonLine({ v: 1, time, ...fields }) : `${printable(`${time} ${asText()}`)}\n`;
+    const line = this.#asJson
+      ? jsonLine({ v: 1, time, ...fields, id: typeof fields.id === 'bigint' ? `${fields.id}` : fields.id })
+      : `${printable(`${time} ${asText()}`)}\n`;
     try {
       if (this.#file !== undefined) writeFileSync(this.#file, line);
     } catch (error) {

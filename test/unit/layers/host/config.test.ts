@@ -86,7 +86,6 @@ it.each([
     '{"mcpServers": {}, "keel": {"tenants": {"a": {"allow": [\n"x_*"]}}}}',
     ':2:1: keel.tenants.a.allow.0: "x_*" does not',
   ],
-  ['{"mcpServers": {"a b": {"command": "x"},\n"a/b": {"command": "x"}}}', ':2:1: mcpServers.a/b: its tools would have'],
   [server('"command": "x"\n"args": []'), ':4:1: comma expected'],
   [server('"command": “x”'), ':3:12: unexpected "“" (U+201C)'],
   [server('"command": "C:\\Users\\me"'), ':3:12: a backslash must be written twice'],
@@ -117,4 +116,9 @@ it.each([
 it('reports all mistakes at once', async () => {
   const { file } = saved('{"servers": {"a": {}, "b": {"command": 1}, "c": {"url": "#{NOPE}"}}}');
   expect((await readConfig(file, { env }).catch((error) => error)).message.split('\n')).toHaveLength(3);
+});
+
+it('keeps servers apart whose names differ only in what a tool name cannot hold', async () => {
+  const { file } = saved('{"mcpServers": {"a b": {"command": "x"}, "a/b": {"command": "x"}, "c d": {"command": "x"}}}');
+  expect(Object.keys((await readConfig(file)).servers!)).toEqual(['a b', 'a/b', 'c-d']);
 });

@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { RpcError, Server, toolFailure } from 'mcp-keel';
 import { createBridge, createGateway, META_CALL } from 'mcp-keel/host';
 import { connect, serveHttp } from 'mcp-keel/node';
@@ -6,11 +8,13 @@ import {
   clientOf,
   deferred,
   echoServer,
+  fickle,
   INFO,
   NEW,
   namesOf,
   OLD,
   of,
+  scratch,
   started,
   textOf,
   tokenIsTenant,
@@ -154,49 +158,33 @@ it.each(CASES)('a %s carries everything, by %s, from %s to %s', async (kind, tra
   await until(() => expect(seen.aborted).toBe(1));
 });
 
-describe.each([OLD, NEW])('callers of %s who share an old server on a pipe', (revision) => {
-  async function shared(settings = {}) {
-    const { server, seen } = backend(OLD);
-    const { host, eventsOf, records } = await started({ servers: { s: { target: server, ...settings } } });
-    const url = await overHttp(createGateway(host));
+describe.each([OLD, NEW])('callers of %s of an old server on a pipe', (revision) => {
+  async function twoCallers(target, settings = {}) {
+    const running = await started({ servers: { s: { target, ...settings } } });
+    const gateway = createGateway(running.host);
     const asked = { ada: [], bo: [] };
     const [ada, bo] = await Promise.all(
-      ['ada', 'bo'].map((name) => httpClient(url, revision, answering(name, asked[name]))),
+      ['ada', 'bo'].map((name) => clientOf(gateway, revision, answering(name, asked[name]), of('acme', name))),
     );
-    const secret = (client, owner) => client.callTool({ name: 's_secret', arguments: { owner } });
-    return { server, seen, host, eventsOf, records, asked, ada: ada!, bo: bo!, secret };
+    return { ...running, asked, ada: ada!, bo: bo! };
   }
 
-  it('are not asked a question that could be for either', async () => {
-    const { seen, asked, ada, bo, secret, eventsOf } = await shared();
-    const waiting = bo.callTool({ name: 's_wait' });
-    await until(() => expect(seen.waiting).toBe(1));
-    await expect(secret(ada, 'ada')).rejects.toThrow('more than one caller');
-    seen.gate.resolve();
-    await waiting;
-    expect(asked).toEqual({ ada: [], bo: [] });
-    expect(eventsOf('fault')[0]!.message).toContain('"concurrency": 1');
-    expect(textOf(await secret(ada, 'ada'))).toBe('ada');
-  });
-
-  it('each get their own when they take turns, and each call leaves one record', async () => {
-    const { asked, ada, bo, secret, host, records } = await shared({ concurrency: 1 });
+  it('each get their own questions, and each call leaves one outcome', async () => {
+    const { asked, ada, bo, records } = await twoCallers(backend(OLD).server);
+    const secret = (client, owner) => client.callTool({ name: 's_secret', arguments: { owner } });
     const results = await Promise.all([secret(ada, 'ada'), secret(bo, 'bo'), secret(ada, 'ada'), secret(bo, 'bo')]);
     expect(results.map(textOf)).toEqual(['ada', 'bo', 'ada', 'bo']);
     expect(asked).toEqual({ ada: ['For ada', 'For ada'], bo: ['For bo', 'For bo'] });
-    await host.close();
     expect(records.map(({ outcome }) => outcome)).toEqual(['ok', 'ok', 'ok', 'ok']);
   });
 
-  it('are not asked what may come from a call that another gave up', async () => {
-    const { seen, asked, ada, bo, secret } = await shared({ concurrency: 1 });
-    const controller = new AbortController();
-    const abandoned = ada.callTool({ name: 's_wait' }, { signal: controller.signal }).catch(() => {});
-    await until(() => expect(seen.waiting).toBe(1));
-    controller.abort();
-    await abandoned;
-    await expect(secret(bo, 'bo')).rejects.toThrow('more than one caller');
-    expect(asked.bo).toEqual([]);
+  it.each(['tenant', 'shared'])('are asked nothing where its isolation is %s', async (isolation) => {
+    const folder = scratch();
+    writeFileSync(join(folder, 'asks'), '');
+    const { asked, ada, eventsOf } = await twoCallers(fickle(folder, OLD), { isolation });
+    await expect(ada.callTool({ name: 's_ask' })).rejects.toThrow('callers share this connection');
+    expect(asked).toEqual({ ada: [], bo: [] });
+    expect(eventsOf('fault')[0]!.message).toContain('"isolation": "caller"');
   });
 
   it('are asked side by side where they are one peer', async () => {
@@ -273,10 +261,14 @@ describe('the gateway', () => {
     expect((await a!.readResource({ uri: 'note://1' })).cacheScope).not.toBe('public');
   });
 
-  it('does not let an old server ask for roots unless the operator does', async () => {
-    const { host } = await started({ servers: { s: { target: backend(OLD).server } } });
-    const client = await clientOf(createGateway(host), OLD, { ...answering(''), listRoots: () => [] });
-    await expect(client.callTool({ name: 's_ask' })).rejects.toThrow('did not declare the capability roots');
+  it.each([OLD, NEW])("opens a caller's connection with the capabilities of its client (%s)", async (revision) => {
+    const server = new Server(INFO, { revisions: [OLD] });
+    server.tool({ name: 'can' }, (_, call) => Object.keys(call.negotiation.client.capabilities).sort().join());
+    const gateway = createGateway((await started({ servers: { s: { target: server } } })).host);
+    const can = async (options) =>
+      textOf(await (await clientOf(gateway, revision, options, of('a'))).callTool({ name: 's_can' }));
+    expect(await can({ ...answering(''), listRoots: () => [] })).toBe('elicitation,roots');
+    expect(await can({})).toBe('');
   });
 
   it('gives a summary that a client accepts for a tool with an output schema', async () => {

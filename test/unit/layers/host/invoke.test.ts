@@ -101,9 +101,10 @@ describe('policy', () => {
     expect((await host.readResource({ uri: 'doc://pay/1' }, of('a'))).failure).toMatchObject({ code: 'allow-list' });
   });
 
-  it('reports marks for a tool that the server does not have', async () => {
-    const { eventsOf } = await started({ servers: { s: { target: echoServer(), tools: { ecko: { domain: 'hr' } } } } });
-    expect(eventsOf('fault')).toMatchObject([{ message: 's has marks for tools that it does not list: ["ecko"]' }]);
+  it('does not start with marks for a tool that the server does not have, unless it is optional', async () => {
+    const marked = (marks) => started({ servers: { s: { target: echoServer(), tools: { ecko: marks } } } });
+    await expect(marked({ domain: 'hr' })).rejects.toThrow('s has marks for tools that it does not list: ["ecko"]');
+    expect(namesOf((await marked({ domain: 'hr', optional: true })).host.listTools())).toEqual(['s_echo']);
   });
 
   it('lets only the tenant that got a link follow it', async () => {
@@ -120,7 +121,7 @@ describe('policy', () => {
 
   it.each([
     [{ servers: { s: { target: {}, readonly: true } } }, 'servers.s: must not have the property "readonly"'],
-    [{ servers: { 'a b': { target: {} } } }, 'servers.a b: a name has only'],
+    [{ servers: { 'a*': { target: {} } } }, 'servers.a*: a name must not'],
     [
       { servers: { s: { target: {}, tools: { t: { degradation: 'failover' } } } } },
       'only a tool that is marked readOnly',
@@ -198,7 +199,7 @@ describe('failures', () => {
 });
 
 describe('a large result', () => {
-  it('comes back as a summary, with a link for that tenant alone', async () => {
+  it('comes back as a summary, with a link for that caller alone', async () => {
     const { host, call } = await started({
       servers: { s: { target: echoServer() } },
       limits: { maxResultBytes: 1000 },
@@ -208,9 +209,10 @@ describe('a large result', () => {
     const [summary, link] = result!.content as any;
     expect([failure, result!.isError]).toEqual([undefined, undefined]);
     expect(summary.text).toMatch(/^The call succeeded.*\nIt starts:\né{250}$/);
-    const { result: whole } = await host.readResource({ uri: link.uri }, of('a', 'a colleague'));
+    const { result: whole } = await host.readResource({ uri: link.uri }, of('a'));
     expect(textOf(JSON.parse((whole!.contents[0] as any).text))).toBe(text);
-    expect((await host.readResource({ uri: link.uri }, of('b'))).failure!.message).toContain('not found');
+    for (const other of [of('b', 'someone@a'), of('a', 'a colleague'), {}])
+      expect((await host.readResource({ uri: link.uri }, other)).failure!.message).toContain('not found');
   });
 
   it('costs the tenant that stores the most its oldest, when the store is full', () => {
@@ -224,7 +226,7 @@ describe('a large result', () => {
 });
 
 describe('the audit', () => {
-  it('has one line for each call, with digests and no values, and ids that the server got too', async () => {
+  it('has the start and the outcome of a call, with digests and no values, and ids that the server got too', async () => {
     const server = new Server({ name: 'ids', version: '2.0.0' });
     server.tool({ name: 'ids' }, (_, call) => ({ structuredContent: call.meta[META_CALL] }));
     const audit = join(scratch(), 'audit.jsonl');
@@ -234,14 +236,16 @@ describe('the audit', () => {
     await call('x'.repeat(100_000));
     await host.close();
 
-    expect(result!.structuredContent).toEqual({ callId, runId: 'run\n1', tenant: 'a' });
+    expect(result!.structuredContent).toEqual({ callId, runId: 'run\n1', tenant: 'a', caller: 'someone@a' });
     const text = readFileSync(audit, 'utf8');
-    const [first, second, ...rest] = text
+    const [start, first, second, ...rest] = text
       .trimEnd()
       .split('\n')
       .map((line) => JSON.parse(line));
+    expect(start).toMatchObject({ callId, outcome: 'started', argumentsDigest: sha256(params.arguments) });
     expect(first).toEqual({
-      v: 1,
+      v: 2,
+      started: true,
       time: expect.stringMatching(/^\d{4}-.*Z$/),
       callId,
       runId: 'run\n1',
@@ -290,7 +294,7 @@ describe('the audit', () => {
     expect((await call('high_echo', HI)).failure).toBeUndefined();
     await host.close();
     const lines = readFileSync(audit, 'utf8').trim().split('\n');
-    expect(lines.map((line) => JSON.parse(line).outcome)).toEqual(['ok', 'policy', 'ok', 'ok']);
+    expect(lines.map((line) => JSON.parse(line).outcome)).toEqual(['ok', 'policy', 'ok', 'started', 'ok']);
   });
 
   it('has a record of a call that still waited for approval when the host closed', async () => {

@@ -52,6 +52,7 @@ describe('a call that waits for its turn', () => {
     const { server, seen } = slow();
     const { host, call } = await started({ servers: { s: { target: server, concurrency: 1 } } });
     const calls = [call('s_wait', {}, of('a')), call('s_wait', {}, of('a'))];
+    await until(() => expect(seen.calls).toHaveLength(1));
     host.withdraw('s_wait', 'a', 'abuse');
     seen.gate.resolve('done');
     expect((await Promise.all(calls)).map(({ failure }) => failure?.code)).toEqual([undefined, 'withdrawn']);
@@ -64,6 +65,7 @@ describe('a call that waits for its turn', () => {
     const { host, call } = await started({ servers: { s: { target: slow().server }, next } });
     host.release(host.drift().find(({ name }) => name === 's_wait')!.id);
     const calls = [call('s_wait'), call('s_wait')];
+    await until(() => expect(seen.calls).toHaveLength(1));
     host.rollback('s_wait');
     seen.gate.resolve('done');
     expect((await Promise.all(calls)).map(({ failure }) => failure?.code)).toEqual([undefined, 'changed']);
@@ -202,38 +204,13 @@ describe('the registry', () => {
 });
 
 describe('an old server on a pipe', () => {
-  it("does not log one tenant's call to the next tenant", async () => {
-    const server = new Server(INFO, { revisions: [OLD], capabilities: { logging: {} } });
-    let last = 'nobody';
-    server.tool({ name: 'query' }, ({ who }: any, call) => {
-      call.log('info', `Finished with ${last}`);
-      last = who;
-      return '';
-    });
-    const { call, eventsOf } = await started({ servers: { s: { target: server } } });
-    const heard: string[] = [];
-    for (const who of ['a', 'a', 'b']) {
-      await call('s_query', { who }, { ...of(who), onNotification: (_, { data }) => heard.push(`${who}: ${data}`) });
-    }
-    expect(heard).toEqual(['a: Finished with nobody', 'a: Finished with a']);
-    expect(eventsOf('log')).toHaveLength(1);
-  });
-
-  it('does not take callers of two tenants for one because their ids are alike', async () => {
-    const { server, seen } = slow();
-    const { call } = await started({ servers: { s: { target: server } } });
-    const controller = new AbortController();
-    const abandoned = call('s_wait', {}, { ...of('a', 'agent'), signal: controller.signal });
-    await until(() => expect(seen.calls).toHaveLength(1));
-    controller.abort();
-    await abandoned;
-    seen.cue.resolve();
-    const { failure } = await call(
-      's_ask',
-      {},
-      { ...of('b', 'agent'), onQuestion: async () => ({ action: 'accept' }) },
-    );
-    expect(failure?.message).toContain('more than one caller');
+  it('is one process for each caller, even where two tenants have a caller of one id', async () => {
+    const { call } = await started({ servers: { s: { target: fickle(scratch(), OLD) } } });
+    const parties = [of('a', 'agent'), of('b', 'agent'), of('a', 'other'), {}];
+    const pids = () => Promise.all(parties.map(async (party) => textOf((await call('s_pid', {}, party)).result)));
+    const first = await pids();
+    expect(new Set(first).size).toBe(4);
+    expect(await pids()).toEqual(first);
   });
 
   it('has its question answered when the call that carries it is given up', async () => {
@@ -250,21 +227,6 @@ describe('an old server on a pipe', () => {
     await until(() => expect(asked).toBe(1));
     controller.abort();
     expect(textOf(await asking)).toBe('accept');
-  });
-
-  it('may ask again once the process that had a call given up is gone', async () => {
-    const folder = scratch();
-    for (const flag of ['asks', 'crash']) writeFileSync(join(folder, flag), '');
-    const { call, eventsOf } = await started({ servers: { s: { target: fickle(folder, OLD) } } });
-    const ask = () => call('s_ask', {}, { ...of('b'), onQuestion: async () => ({ action: 'decline' }) });
-    const controller = new AbortController();
-    const abandoned = call('s_wait', {}, { ...of('a'), signal: controller.signal });
-    controller.abort();
-    await abandoned;
-    expect((await ask()).failure?.message).toContain('more than one caller');
-    expect(eventsOf('fault')[0]!.message).toContain('gave up');
-    await call('s_write', {}, of('a'));
-    expect(textOf((await ask()).result)).toBe('decline');
   });
 
   it("cannot send a gateway's caller requests other than questions", async () => {
@@ -299,8 +261,8 @@ describe('what is written down', () => {
     await call('s_echo', HI);
     await host.close();
     const text = readFileSync(audit, 'utf8');
-    expect(text).toMatch(/^[ -~]+\n$/);
-    expect(JSON.parse(text).serverVersion).toBe('1\u2028{}\u0085\u009b');
+    expect(text).toMatch(/^(?:[ -~]+\n){2}$/);
+    expect(JSON.parse(text.split('\n')[1]!).serverVersion).toBe('1\u2028{}\u0085\u009b');
     expect(eventsOf('fault')[0]!.message).toContain('No\n  mcp-keel');
   });
 

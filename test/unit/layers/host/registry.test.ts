@@ -59,7 +59,8 @@ describe('names', () => {
     expect(namesOf(host.listTools())).toEqual(['s_constructor', 's_dangling', 's_fine']);
     expect(host.listTools()[2]).toEqual({ name: 's_fine', inputSchema: { type: 'object' } });
     expect(eventsOf('fault')[0]!.message).toContain('"s_list" is left out');
-    expect((await call('s_dangling')).failure).toMatchObject({ class: 'protocol', code: 'schema' });
+    for (const _ of [1, 2]) expect((await call('s_dangling')).failure).toBeUndefined();
+    expect(eventsOf('fault').filter(({ message }) => message.includes('left to its server'))).toHaveLength(1);
     expect((await call('s_constructor')).failure).toBeUndefined();
   });
 
@@ -94,7 +95,9 @@ describe('the lock', () => {
     expect(await checkLock({ servers, lock: file })).toEqual({ drift: [], lock });
 
     const raised = await checkLock({ servers: { s: { ...servers.s, risk: 'medium' } }, lock: file });
-    expect(describeDrift(raised.drift[0]!)).toMatch(/^marks: "s_add@.*\n {2}risk: "high" -> "medium"$/);
+    expect(describeDrift(raised.drift.find(({ name }) => name === 's_add')!)).toMatch(
+      /^marks: "s_add@.*\n {2}risk: "high" -> "medium"$/,
+    );
     const emptied = await checkLock({ servers: { other: { target: serverWith() } }, lock: file });
     expect(emptied).toMatchObject({ drift: [{ kind: 'removed' }, { kind: 'removed' }], lock: emptyLock() });
   });
@@ -107,8 +110,8 @@ describe('the lock', () => {
     const text = readFileSync(file, 'utf8');
     writeFileSync(file, text.replace('"string"', '"number"'));
     await expect(readLock(file)).rejects.toThrow(/lock.json:4:5: .*was edited/);
-    writeFileSync(file, text.replace('"lockVersion": 1', '"lockVersion": 2'));
-    await expect(readLock(file)).rejects.toThrow('lock.json:2:3: lockVersion: must be 1');
+    writeFileSync(file, text.replace('"lockVersion": 2', '"lockVersion": 3'));
+    await expect(readLock(file)).rejects.toThrow('lock.json:2:3: lockVersion: must be 1 or 2');
     await expect(checkLock({ servers: { s: { target: { command: 'no-such' } } } })).rejects.toThrow('s is down');
   });
 

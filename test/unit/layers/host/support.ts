@@ -43,12 +43,12 @@ export function fickle(folder: string, revision = NEW) {
   return { command: process.execPath, args: [script, folder, revision] };
 }
 
-/** A running host, with its events and its audit. */
+/** A running host, with its events and the audit's records of outcomes. */
 export async function started(options: HostOptions) {
   const events: HostEvent[] = [];
   const records: AuditRecord[] = [];
   const host = new Host({
-    audit: (batch) => void records.push(...batch),
+    audit: (batch) => void records.push(...batch.filter(({ outcome }) => outcome !== 'started')),
     onEvent: (event) => events.push(event),
     ...options,
     limits: { startWait: 15_000, ...options.limits },

@@ -1,0 +1,152 @@
+// One server of a configuration file.
+import { resolve } from 'node:path';
+import { parseEnv } from 'node:util';
+import { isObject, messageOf, quote } from '../../../extend.ts';
+import type { JsonObject } from '../../../index.ts';
+import type { Target } from '../../../node/index.ts';
+import type { ToolMarks } from '../marks.ts';
+import { readText } from './jsonc.ts';
+import { FLAG, fields, listOf, type Mistake, mapOf, mistakesIn, type Path, TEXT } from './mistakes.ts';
+import { serverFields } from './option-checks.ts';
+import type { ServerSettings } from './options.ts';
+
+/** What the reading of one file shares. */
+export interface Reading {
+  readonly mistakes: Mistake[];
+  /** The folder that relative paths start from. */
+  readonly workspace: string;
+  expand(text: string, path: Path, keep?: readonly string[]): string;
+}
+
+type Scalar = string | number | boolean;
+
+interface Written {
+  type?: string;
+  command?: string;
+  args?: Scalar[];
+  env?: Record<string, Scalar | null>;
+  envFile?: string;
+  cwd?: string;
+  headers?: Record<string, Scalar>;
+  disabledTools?: string[];
+  excludeTools?: string[];
+  includeTools?: string[];
+  tools?: string[];
+  keel?: Omit<ServerSettings, 'target'>;
+}
+
+/** Hosts differ in what they call it. */
+const URL_KEYS = ['url', 'serverUrl', 'httpUrl'];
+
+function serverProperties(): JsonObject {
+  const scalar = { type: ['string', 'number', 'boolean'] };
+  const names = listOf(TEXT);
+  return {
+    ...Object.fromEntries(['type', 'command', 'envFile', 'cwd', ...URL_KEYS].map((key) => [key, TEXT])),
+    args: listOf(scalar),
+    env: mapOf({ type: [...scalar.type, 'null'] }),
+    headers: mapOf(scalar),
+    disabled: FLAG,
+    enabled: FLAG,
+    ...{ disabledTools: names, excludeTools: names, includeTools: names, tools: names },
+    keel: fields(serverFields()),
+  };
+}
+
+/** Other hosts keep their own keys in the file, so only those that look like a slip are mistakes. */
+export function strangers(
+  object: JsonObject,
+  path: Path,
+  known: readonly string[],
+  ours: readonly string[],
+): Mistake[] {
+  const loosely = (key: string) => key.toLowerCase().replace(/[\s_-]|s$/g, '');
+  const aliases: Record<string, string> = { argument: 'args', environment: 'env', mcpkeel: 'keel' };
+  return Object.keys(object).flatMap((key) => {
+    if (known.includes(key)) return [];
+    const meant = known.find((each) => loosely(each) === loosely(key) || aliases[loosely(key)] === each);
+    if (meant) return { path: [...path, key], message: `should be spelt ${quote(meant)}` };
+    return ours.includes(key) ? { path: [...path, key], message: 'has no effect here. Put it under "keel"' } : [];
+  });
+}
+
+/** Gives nothing where it has noted a mistake. */
+export function serverOf(entry: unknown, path: Path, reading: Reading): ServerSettings | undefined {
+  const properties = serverProperties();
+  const given = isObject(entry)
+    ? Object.fromEntries(Object.entries(entry).filter(([, value]) => value !== null))
+    : entry;
+  const mistakes: Mistake[] = mistakesIn(given, { type: 'object', properties }).map((each) => ({
+    ...each,
+    path: [...path, ...each.path],
+  }));
+  // Other hosts have a `timeout` there, some in seconds and some in milliseconds.
+  const ours = Object.keys(serverFields()).filter((key) => key !== 'timeout');
+  if (isObject(given)) mistakes.push(...strangers(given, path, Object.keys(properties), ours));
+  reading.mistakes.push(...mistakes);
+  if (mistakes.length > 0) return undefined;
+
+  const written = given as Written & JsonObject;
+  const target = targetOf(written, path, reading);
+  const { keel = {}, disabledTools = [], excludeTools = [], includeTools = written.tools } = written;
+  const tools = new Map<string, ToolMarks>(Object.entries(keel.tools ?? {}));
+  for (const name of [...disabledTools, ...excludeTools]) tools.set(name, { ...tools.get(name), disabled: true });
+  const included = includeTools?.includes('*') ? undefined : includeTools;
+  const only = included?.filter((name) => keel.only?.includes(name) ?? true);
+  return (
+    target && { ...keel, target, ...(tools.size > 0 && { tools: Object.fromEntries(tools) }), ...(only && { only }) }
+  );
+}
+
+function targetOf(written: Written & JsonObject, path: Path, reading: Reading): Target | undefined {
+  const { workspace } = reading;
+  const wrong = (message: string, ...at: Path) => void reading.mistakes.push({ path: [...path, ...at], message });
+  const text = (value: unknown, ...at: Path) => reading.expand(`${value}`, [...path, ...at]);
+  const texts = (key: 'env' | 'headers') =>
+    Object.fromEntries(
+      Object.entries(written[key] ?? {}).map(([name, value]) => [
+        name,
+        value === null ? undefined : text(value, key, name),
+      ]),
+    );
+  const [key, other] = ['command', ...URL_KEYS].filter((each) => written[each] !== undefined);
+  if (!key) return wrong('needs a "command" or a "url"');
+  if (other) return wrong(`cannot stand beside ${quote(key)}`, other);
+  const type = written.type?.toLowerCase().replace(/[-_]/g, '');
+  // The client finds out by itself whether a URL speaks the old HTTP+SSE transport.
+  const types = key === 'command' ? ['stdio', 'local'] : ['http', 'streamablehttp', 'sse', 'remote'];
+  if (type && !types.includes(type))
+    return wrong(`must be ${quote(types[0])} for a server with a ${quote(key)}`, 'type');
+
+  if (key !== 'command') {
+    const before = reading.mistakes.length;
+    const url = text(written[key], key).trim();
+    if (reading.mistakes.length > before) return undefined;
+    if (!URL.canParse(url) || !/^https?:\/\//i.test(url))
+      return wrong('must be a URL that starts with http:// or https://', key);
+    const headers = texts('headers') as Record<string, string>;
+    const broken = Object.keys(headers).find(
+      (name) => !/^[\w!#$%&'*+.^`|~-]+$/.test(name) || /[^\t\x20-\x7e]/.test(`${headers[name]}`),
+    );
+    return broken === undefined
+      ? { url, headers }
+      : wrong('has a character that a header cannot hold', 'headers', broken);
+  }
+  let env = texts('env');
+  if (written.envFile !== undefined) {
+    try {
+      env = { ...parseEnv(readText(resolve(workspace, text(written.envFile, 'envFile')))), ...env };
+    } catch (error) {
+      wrong(`cannot be read: ${messageOf(error)}`, 'envFile');
+    }
+  }
+  // Some commands fill in their own variables, which keeps a secret off the command line.
+  const own = Object.keys(env);
+  const args = written.args?.map((value, index) => reading.expand(`${value}`, [...path, 'args', index], own)) ?? [];
+  return {
+    command: text(written.command, key).trim(),
+    args,
+    env,
+    cwd: resolve(workspace, text(written.cwd ?? '.', 'cwd')),
+  };
+}
