@@ -18,7 +18,7 @@ export class ClientCall extends Call {
   }
 }
 
-/** @internal A client's record of one request or notification. */
+/** A client's record of one request or notification. */
 export class ClientJob extends Job<Terms, ClientCall> {
   /** The request on whose response it came. */
   carrier: Outgoing | undefined;

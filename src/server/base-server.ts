@@ -18,7 +18,7 @@ const DISPATCHER: unique symbol = /* @__PURE__ */ Symbol.for('mcp-keel.dispatche
 
 /** @internal For features and transports. */
 export function dispatcherOf<Context>(server: BaseServer<Context>): ServerDispatcher {
-  return server[DISPATCHER]();
+  return (server as unknown as { [DISPATCHER]: ServerDispatcher })[DISPATCHER];
 }
 
 /**
@@ -39,6 +39,8 @@ export class BaseServer<Context = unknown> {
     }
     if (!((options.pageSize ?? 1) >= 1)) throw new TypeError('pageSize must be 1 or more');
     this.#dispatcher = new ServerDispatcher(info, options);
+    // Not a member with a computed name, which would keep the class in every bundle.
+    Object.defineProperty(this, DISPATCHER, { value: this.#dispatcher });
     serveLifecycle(this.#dispatcher);
     this.#dispatcher.declare(options.capabilities ?? {});
   }
@@ -110,11 +112,6 @@ export class BaseServer<Context = unknown> {
   /** Passes a failure that no caller can be given to `onError`. For layers. */
   report(error: unknown): void {
     this.#dispatcher.env.report(error);
-  }
-
-  /** @internal */
-  [DISPATCHER](): ServerDispatcher {
-    return this.#dispatcher;
   }
 
   #declareFor(row: Method<unknown, unknown> | undefined): void {

@@ -46,7 +46,7 @@ export interface Settings<Context = unknown> {
 /** What a server can send to a client outside any call. */
 export type Backchannel = Pick<ServerCall, 'request' | 'notify' | 'log'>;
 
-/** @internal What a call needs of the dispatcher. */
+/** What a call needs of the dispatcher. */
 export interface CallServices extends JobRunner {
   createJob(message: Incoming, terms: ServerTerms, reply: Reply, source: string): ServerJob<ServerCall>;
   settingsOf(call: ServerCall): Settings | undefined;

@@ -9,7 +9,7 @@ import type { HttpIo } from './io.ts';
 import type { Workload } from './workload.ts';
 
 /** What nearly every client sends. It lets through both types that there are to ask about. */
-const USUAL_ACCEPT = `${JSON_TYPE}, ${STREAM_TYPE}`;
+const USUAL_ACCEPT = 'application/json, text/event-stream';
 
 const STREAM_HEADERS = [
   'content-type',

@@ -1,4 +1,4 @@
-import { busy } from '../../engine/busy.ts';
+import { busy, busyAtLimit } from '../../engine/busy.ts';
 import { noop } from '../../engine/maybe.ts';
 import { NO_REPLY } from '../../engine/reply.ts';
 import { randomHex } from '../../engine/runtime.ts';
@@ -29,7 +29,7 @@ export function oldSse<Context>(server: BaseServer<Context>): void {
 /** Each connection is a pipe: one GET stream carries all that the server writes, and each POST brings one message. */
 function connectionsOf(server: BaseServer, state: EndpointState): OldSse {
   const { env, dispatcher, workload } = state;
-  const connections = new Map<string, { readonly link: Link; readonly peer: Peer }>();
+  const connections = new Map<string, { readonly link: Link; readonly peer: Peer; readonly stream: Exchange }>();
   const nameIn = (io: HttpIo) => CONNECTION_IN_QUERY.exec(io.query ?? '')?.[1];
 
   function open(exchange: Exchange, peer: Peer): void {
@@ -43,7 +43,7 @@ function connectionsOf(server: BaseServer, state: EndpointState): OldSse {
       checksScopes: true,
       account: exchange.account,
     });
-    connections.set(name, { link, peer });
+    connections.set(name, { link, peer, stream: exchange });
     workload.countLeaving(1);
     link.closed.then(() => {
       connections.delete(name);
@@ -60,6 +60,10 @@ function connectionsOf(server: BaseServer, state: EndpointState): OldSse {
     const connection = connections.get(nameIn(exchange.io) as string);
     if (!connection || connection.peer.caller?.id !== peer.caller?.id) {
       exchange.refuse(404, 'The connection is unknown or has ended. Open a new one with GET');
+      return;
+    }
+    if (connection.stream.backlog() > env.limits.maxUnsentBytes) {
+      exchange.refuse(503, busyAtLimit('The output that is not read yet', 'maxUnsentBytes', env.limits.maxUnsentBytes));
       return;
     }
     // The guard sees each message, with the credentials of this POST, as it does on Streamable HTTP.

@@ -30,7 +30,7 @@ describe('with no optional peer installed', () => {
   );
 
   test('a stdio server loads four files, and no package', async () => {
-    const files = ['index.js', 'libraries.cjs', 'node.js', 'part-engine.js'];
+    const files = ['index.js', 'load-ajv.cjs', 'node.js', 'part-engine.js'];
     expect(await workspace.node('loaded.js')).toEqual(files.map((name) => `mcp-keel/dist/${name}`));
   });
 
@@ -65,7 +65,7 @@ describe('with no optional peer installed', () => {
       expect(text.match(/^import .*|(?<![.\w])(import|require)\(['"].*/gm)).toBeNull();
     }
     const included = [...code.matchAll(/It includes (\S+)/g)].map(([, each]) => each);
-    expect(included).toEqual(name === 'web' ? ['@cfworker/json-schema', 'eventsource-parser'] : []);
+    expect(included).toEqual(name === 'web' ? ['eventsource-parser'] : []);
   });
 });
 

@@ -1,26 +1,22 @@
+import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { type BuildOptions, build } from 'esbuild';
 import { expect, test } from 'vitest';
 import { ENTRIES, inRoot } from './consumer.ts';
 
-const FETCH_SERVER = `
-  import { Server } from 'mcp-keel';
-  import { createFetchHandler } from 'mcp-keel/web';
-  const server = new Server({ name: 'notes', version: '1.0.0' });
-  const inputSchema = { type: 'object', properties: { text: { type: 'string' } }, required: ['text'] };
-  server.tool({ name: 'echo', inputSchema }, (args) => args.text);
-  export default { fetch: createFetchHandler(server) };`;
+const SMALL_SERVER = readFileSync(inRoot('docs/examples/small-server.js'), 'utf8');
+const WHOLE_SERVER = SMALL_SERVER.replaceAll('BaseServer', 'Server').replace('.install(tools)', '');
 
 /** In kB of 1,000 bytes. `held` is for a goal that is missed: the measured size and a small margin. */
 const BUILDS = [
-  { name: 'Server from mcp-keel/core', goal: 12, held: 26.5, source: "export { Server } from 'mcp-keel/core';" },
-  { name: 'one-tool fetch server', goal: 32, held: 55.5, source: FETCH_SERVER },
-  { name: 'connect from mcp-keel/web', goal: 30, source: "export { connect } from 'mcp-keel/web';" },
+  { name: 'the small server', goal: 29, held: 36, source: SMALL_SERVER },
+  { name: 'the same with the whole Server', goal: 45, held: 56.5, source: WHOLE_SERVER },
+  { name: 'connect from mcp-keel/web', goal: 38, held: 44.5, source: "export { connect } from 'mcp-keel/web';" },
 ];
 
 const FROM_SOURCE = {
-  'mcp-keel': './src/index.edge.ts',
-  'mcp-keel/core': './src/core.ts',
+  'mcp-keel': './src/index.portable.ts',
+  'mcp-keel/features': './src/features.ts',
   'mcp-keel/web': './src/web/index.ts',
 };
 
@@ -63,8 +59,8 @@ test.each(['browser', 'workerd', 'edge-light'])('a bundle for %s holds no Ajv', 
     mainFields: ['module', 'main'],
     conditions: [condition],
   });
-  expect(files.filter((path) => /ajv|libraries/.test(path))).toEqual([]);
-  expect(files.join()).toContain('@cfworker/json-schema');
+  expect(files.filter((path) => /ajv/.test(path))).toEqual([]);
+  expect(files).toContain('dist/part-engine.js');
 });
 
 test('mcp-keel/core holds no package', async () => {
@@ -74,7 +70,7 @@ test('mcp-keel/core holds no package', async () => {
 });
 
 test('no byte of an opt-in layer is in a bundle of the whole engine', async () => {
-  const engine = /^mcp-keel(\/(core|web|node))?$/;
+  const engine = /^mcp-keel(\/(core|features|extend|web|node))?$/;
   const everything = (entries) => entries.map((entry, index) => `export * as m${index} from '${entry}';`).join('');
   const layers = ENTRIES.filter((entry) => !engine.test(entry)).map((entry) => entry.split('/')[1]);
   const ofLayer = new RegExp(

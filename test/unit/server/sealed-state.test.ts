@@ -52,6 +52,14 @@ describe('sealed state', () => {
     expect(textOf(await send({ ...last, inputResponses, arguments: { amount: 5, to: 'ada' } }))).toBe('hunter2 Ada Bo');
   });
 
+  it('opens whole as version 1 wrote it', async () => {
+    const { send } = await replica({ stateKeys: [OLD_KEY] });
+    const requestState =
+      'k1.b9dDjFmYni28d+IPHnlXhjzgvA5Hb8CbVdmsVKEbm/9GUDwWZhbpr7xAqOwyVsTjmje4sTrAuplSmGk5OsLVfw0XcefUs3GOE88zXLw7YWJJe/lkP/rObuixTQ4eFClo5IxWp7N8l5/jtAA0al3jzl6mYucdoiQ4SyFoPTcyooq1GQG6crLMjWDV';
+    const inputResponses = { second: accept({ name: 'Bo' }) };
+    expect(textOf(await send({ requestState, inputResponses }))).toBe('hunter2 Ada Bo');
+  });
+
   it('asks again only for an answer that is missing', async () => {
     const { send } = await replica();
     const again = await send({ ...(await begin(send)), inputResponses: {} });

@@ -15,7 +15,7 @@ import type { Sealer } from './sealer.ts';
  */
 const PLAIN = 'q1.';
 /** Put in front of a backend's plain or waiting state by a proxy, which would otherwise take that for its own. */
-const PASSING = `${PLAIN}>`;
+const PASSING = 'q1.>';
 const LONGEST_PLAIN = 65_536;
 
 /** `isProxied` says that the catch-all serves the method, so that state which is not ours passes through. */
