@@ -44,7 +44,7 @@ export class ResultWriter {
 
   /** Has a page of a list serialised only once for each revision. */
   keepConstant(page: JsonObject): void {
-    this.#constants.set(page, {});
+    if (!this.#constants.has(page)) this.#constants.set(page, {});
   }
 
   write(job: ServerJob, value: unknown): string {

@@ -5,6 +5,7 @@ import { COMPLETE, METHODS, type Method } from '../../protocol/methods.ts';
 import type { ServerCall } from '../call.ts';
 import type { ServerDispatcher } from '../dispatcher.ts';
 import { isVisible, requireScopes } from './access.ts';
+import { deepFreeze, firstIndex } from './pages.ts';
 import type { CompletableSettings, Registration } from './settings.ts';
 import { checkDefinition, checkSettings } from './stray-keys.ts';
 
@@ -151,7 +152,7 @@ export class Catalog<E extends Entry> {
     let last = after;
     this.#ordered ??= [...this.#entries.values()];
     const ordered = this.#ordered;
-    for (let index = firstAfter(ordered, after); index < ordered.length; index++) {
+    for (let index = firstIndex(ordered, ({ order }) => order > after); index < ordered.length; index++) {
       const { entry, order } = ordered[index] as (typeof ordered)[number];
       if (!isVisible(entry.settings, call)) continue;
       if (items.length >= this.pageSize) return { ...page, nextCursor: String(last) };
@@ -160,20 +161,4 @@ export class Catalog<E extends Entry> {
     }
     return page;
   }
-}
-
-function firstAfter(ordered: readonly { order: number }[], after: number): number {
-  let [low, high] = [0, ordered.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if ((ordered[middle] as { order: number }).order <= after) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
-
-/** Definitions are shared by all callers, so middleware must copy one to change it. */
-function deepFreeze<T>(value: T): T {
-  if (!Object.isFrozen(value)) Object.values(Object.freeze(value) as object).forEach(deepFreeze);
-  return value;
 }
