@@ -2,7 +2,8 @@
 // The suite names the scenario, and what it has to know, in the environment.
 import type { CallToolParams, Client } from 'mcp-keel';
 import { connect } from 'mcp-keel/node';
-import { firstTamperedFile, skillsOf } from './skills.ts';
+import { skillsOf } from 'mcp-keel/skills';
+import { loadSkills } from './skills.ts';
 
 const url = process.argv.at(-1) as string;
 const scenario = process.env.MCP_CONFORMANCE_SCENARIO ?? '';
@@ -37,17 +38,10 @@ async function echoSchema(client: Client): Promise<void> {
   await client.callTool({ name: 'json_schema_echo', arguments: { schema } });
 }
 
-async function loadSkills(client: Client): Promise<void> {
-  for (const skill of await skillsOf(client)) {
-    const tampered = await firstTamperedFile(client, skill);
-    console.log(tampered ? `Refused ${tampered}` : `Loaded ${skill.uri}`);
-  }
-}
-
 function act(client: Client): Promise<unknown> {
   if (scenario.startsWith('auth/')) return callTools(client, 1);
   if (scenario.startsWith('sep-2640-client-verify-')) return loadSkills(client);
-  if (scenario === 'sep-2640-client-no-prefetch') return skillsOf(client);
+  if (scenario === 'sep-2640-client-no-prefetch') return skillsOf(client).list();
   if (scenario === 'http-standard-headers') return useEverything(client);
   if (scenario === 'json-schema-2020-12-preservation') return echoSchema(client);
   if (scenario === 'json-schema-ref-no-deref') return client.listTools();

@@ -11,7 +11,7 @@ const server = new Server({ name: 'mcp-keel-conformance', version: '1.0.0' }, { 
 addContentFixtures(server);
 addProtocolFixtures(server);
 addInputFixtures(server);
-addSkillFixtures(server);
+await addSkillFixtures(server);
 addTaskFixtures(server);
 
 const { url } = await serveHttp(server, { port: Number(process.argv[2] ?? 3000) });

@@ -74,7 +74,7 @@ test('no byte of an opt-in layer is in a bundle of the whole engine', async () =
   const everything = (entries) => entries.map((entry, index) => `export * as m${index} from '${entry}';`).join('');
   const layers = ENTRIES.filter((entry) => !engine.test(entry)).map((entry) => entry.split('/')[1]);
   const ofLayer = new RegExp(
-    `dist/(${layers.join('|')})|node_modules/(jose|oauth4webapi|jsonc-parser|@opentelemetry|@?redis)`,
+    `dist/(${layers.join('|')})|node_modules/(jose|yaml|oauth4webapi|jsonc-parser|@opentelemetry|@?redis)`,
   );
   const layerFiles = async (entries) =>
     (await bundle(everything(entries), { platform: 'node' })).files.filter((path) => ofLayer.test(path));

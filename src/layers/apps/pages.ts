@@ -1,0 +1,69 @@
+// The pages of one server. Several tools may show the same one.
+import type { BaseServer, CacheHints, MaybePromise, Registration, ServerCall, Settings } from '../../core.ts';
+import { andThen, isVisible, messageOf, quote } from '../../extend.ts';
+import { resources } from '../../features.ts';
+import { APPS_EXTENSION, PAGE_TYPE, type PageMeta } from './protocol.ts';
+import { policyOf } from './sandbox.ts';
+
+/** The page that shows a tool's result. To share one between tools, give them the same object. */
+export interface AppPage<Context = unknown> extends PageMeta {
+  /** A whole HTML document, or a function that gives it each time that it is read. */
+  html: string | ((call: ServerCall<Context>) => MaybePromise<string>);
+  /** The default is `ui://<server>/<first tool>.html`. */
+  uri?: string;
+  cache?: CacheHints;
+  /** What a caller needs to read the page. The default is the scopes of the first tool that shows it. */
+  scopes?: readonly string[];
+}
+
+interface ServedPage {
+  readonly uri: string;
+  readonly resource: Registration;
+  /** The settings of the tools that show it. A caller sees the page if it sees one of them. */
+  readonly tools: Set<Settings>;
+}
+
+/** Serves a tool's page, for as long as any tool shows it. */
+type AddPage = (page: AppPage, toolName: string, settings: Settings) => Registration & { uri: string };
+
+export function appPages<Context>(server: BaseServer<Context>): AddPage {
+  const served = new Map<AppPage, ServedPage>();
+  server.declare({ extensions: { [APPS_EXTENSION]: {} } });
+
+  function serve(page: AppPage, toolName: string, first: Settings): ServedPage {
+    const [host, file] = [server.info.name, toolName].map(encodeURIComponent);
+    const { html, uri = `ui://${host}/${file}.html`, cache, scopes = first.scopes, ...ui } = page;
+    if (!uri.startsWith('ui://')) throw new TypeError(`The uri of a page must start with ui://, unlike ${quote(uri)}`);
+    if (typeof html !== 'string' && typeof html !== 'function') {
+      throw new TypeError(`The page of the tool ${quote(toolName)} needs html: a string, or a function that gives one`);
+    }
+    try {
+      policyOf(ui);
+    } catch (error) {
+      throw new TypeError(`No host could show the page of the tool ${quote(toolName)}: ${messageOf(error)}`);
+    }
+    const tools = new Set<Settings>();
+    const shared = { uri, mimeType: PAGE_TYPE, ...(Object.keys(ui).length > 0 && { _meta: { ui } }) };
+    const resource = (server as BaseServer)
+      .install(resources)
+      .resource(
+        { ...shared, name: toolName },
+        (_, call) =>
+          andThen(typeof html === 'string' ? html : html(call), (text) => ({ contents: [{ ...shared, text }] })),
+        { cache, scopes, visible: (call) => [...tools].some((settings) => isVisible(settings, call)) },
+      );
+    return { uri, resource, tools };
+  }
+
+  return (page, toolName, settings) => {
+    const { uri, resource, tools } = served.get(page) ?? serve(page, toolName, settings);
+    const own = { ...settings };
+    served.set(page, { uri, resource, tools: tools.add(own) });
+    const remove = (): void => {
+      if (!tools.delete(own) || tools.size > 0) return;
+      served.delete(page);
+      resource.remove();
+    };
+    return { uri, remove };
+  };
+}

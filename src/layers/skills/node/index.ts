@@ -1,0 +1,18 @@
+// mcp-keel/skills/node: skills from a folder.
+import type { BaseServer } from '../../../core.ts';
+import { type ServedSkills, type SkillSettings, serveTree } from '../server.ts';
+import { readFolder } from './folder.ts';
+
+/**
+ * Serves every skill in a folder and below it, or the folder itself if it has a `SKILL.md`. The files are read once,
+ * and again on `reload()`. Names that start with a dot are left out, and nothing outside the folder is read.
+ *
+ * @example await serveSkillFolder(server, new URL('skills', import.meta.url));
+ */
+export function serveSkillFolder<Context>(
+  server: BaseServer<Context>,
+  folder: string | URL,
+  settings?: SkillSettings<Context>,
+): Promise<ServedSkills> {
+  return serveTree(server, () => readFolder(folder), settings);
+}
