@@ -1,8 +1,9 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { noop } from '../engine/maybe.ts';
+import { superviseOnWindows } from './process-tree-windows.ts';
 
-/** Elsewhere a child leads a process group, through which all that it starts can be signalled. */
+/** Except on Windows, a child leads a process group, through which all that it starts can be signalled. */
 export const HAS_GROUPS: boolean = process.platform !== 'win32';
 
 const TERM_GRACE = 1000;
@@ -14,16 +15,7 @@ const WATCHDOG = 'read _; kill -TERM "-$1" && sleep 1 && kill -KILL "-$1"';
 export function superviseTree(child: ChildProcess): () => Promise<void> {
   const { pid } = child;
   if (pid === undefined) return async () => {};
-  if (!HAS_GROUPS) {
-    // Windows ends our own children when we crash, but not theirs. Those see only that their input has ended.
-    return () =>
-      new Promise((resolve) => {
-        // The id of a child that has exited may be another process's by now.
-        if (child.exitCode !== null || child.signalCode !== null) return resolve();
-        const taskkill = spawn('taskkill', ['/pid', `${pid}`, '/t', '/f'], { stdio: 'ignore', windowsHide: true });
-        taskkill.on('error', noop).on('close', () => resolve());
-      });
-  }
+  if (!HAS_GROUPS) return superviseOnWindows(child, pid);
   // A signal handler would miss SIGKILL, and would change how the host reacts to the others.
   const watchdog = spawn('/bin/sh', ['-c', WATCHDOG, 'mcp-keel-watchdog', `${pid}`], {
     detached: true,

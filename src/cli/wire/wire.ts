@@ -42,7 +42,8 @@ export async function start(target: StdioTarget): Promise<Running> {
   });
   child.stdin.on('error', noop);
   // The child's own children may hold its pipes open, so they are ended when it exits.
-  const exited = new Promise((resolve) => child.once('exit', resolve)).then(endTree);
+  // On Windows, a command that is not found has an `error` in place of its `exit`.
+  const exited = new Promise((resolve) => child.once('exit', resolve).once('error', resolve)).then(endTree);
   const closed = new Promise((resolve) => child.once('close', resolve));
   return {
     child,

@@ -64,7 +64,8 @@ async function tapCommand(target: StdioTarget, conversation: Conversation, invoc
   watchLines(process.stdin, { receive: (line) => conversation.saw('client', line), refuse });
   watchLines(child.stdout, { receive: (line) => conversation.saw('server', line), refuse });
   invocation.interrupted.then(() => {
-    child.kill(invocation.signal.reason);
+    // On Windows any signal kills at once, which would leave the child's own children running.
+    if (process.platform !== 'win32') child.kill(invocation.signal.reason);
     return stop();
   });
   await ended;
