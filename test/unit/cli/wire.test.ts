@@ -58,6 +58,21 @@ describe('tap', () => {
     });
   });
 
+  test.each([
+    ['v1.tap.jsonl', ['--json']],
+    ['v1.tap.txt', []],
+  ])('appends to %s, a log of version 1, in the same format', async (sample, flags) => {
+    const old = readFileSync(here(`samples/${sample}`), 'utf8');
+    const log = folder()('log', old);
+    const input = readFileSync(here('samples/v1.tap.input'));
+    await run(['tap', ...flags, '--log', log, ...stdio('plain-server.js')], { input });
+    const timeless = (text: string) =>
+      text.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z|(?<="durationMs":)[\d.]+|[\d.,]+(?= ms\))/g, 'T');
+    const written = readFileSync(log, 'utf8');
+    expect(written.slice(0, old.length)).toBe(old);
+    expect(timeless(written.slice(old.length))).toBe(timeless(old));
+  });
+
   test('answers a host whose server cannot be reached', async () => {
     const { code, json } = await run(['tap', 'http://127.0.0.1:1/mcp'], {
       input: '{"jsonrpc":"2.0","id":"a","method":"ping"}',
