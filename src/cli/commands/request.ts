@@ -1,8 +1,6 @@
 // call, read and prompt: one request each.
-import { statSync } from 'node:fs';
-import { basename, resolve } from 'node:path';
-import { pathToFileURL } from 'node:url';
-import { type CallOptions, type Client, type Root, toolFailure } from '../../core.ts';
+
+import { type CallOptions, type Client, toolFailure } from '../../core.ts';
 import { quote, stringifyExact } from '../../extend.ts';
 import { followTasks } from '../../layers/tasks/index.ts';
 import type { Invocation } from '../arguments/invocation.ts';
@@ -10,7 +8,8 @@ import { nameAndArguments } from '../arguments/json-argument.ts';
 import { type Target, takeTarget } from '../arguments/target.ts';
 import { blameName } from '../arguments/unknown-name.ts';
 import { withClient } from '../connection.ts';
-import { EXIT, usageError } from '../failure.ts';
+import { EXIT } from '../failure.ts';
+import { Roots } from '../roots.ts';
 import { describeBlock, writeContents, writeText } from '../terminal/content.ts';
 import { ProgressBar } from '../terminal/progress.ts';
 import { Questions } from '../terminal/questions.ts';
@@ -82,7 +81,7 @@ export async function prompt(invocation: Invocation): Promise<number> {
   });
 }
 
-/** `send` resolves to a function that shows the result and gives the exit code. That runs once the bar is gone. */
+/** `send` resolves to a function that prints the result and returns the exit code, once the progress bar is gone. */
 function request(
   invocation: Invocation,
   target: Target,
@@ -90,16 +89,17 @@ function request(
 ): Promise<number> {
   const bar = new ProgressBar(invocation.json);
   const questions = new Questions(bar);
-  const roots = invocation.all('root').map(rootOf);
+  const roots = new Roots(invocation.all('root'));
   const options: Parameters<typeof withClient>[2] = {
     ...questions.callbacks(),
-    ...(roots.length > 0 && { listRoots: () => roots }),
+    ...roots.callbacks(),
     logLevel: invocation.has('verbose') ? 'debug' : 'info',
     onLog: ({ level, logger, data }) =>
       note(`${oneLine(level)}${logger ? ` ${oneLine(logger)}` : ''}: ${oneLine(data)}`, 'dim'),
     prepare: followTasks,
   };
   return withClient(invocation, target, options, async (client) => {
+    await roots.delivered(client, invocation.signal);
     bar.start();
     const signal = AbortSignal.any([invocation.signal, questions.misfit.signal]);
     const sending = send(client, { signal, totalTimeout: Infinity, onProgress: bar.update });
@@ -110,9 +110,4 @@ function request(
     });
     return show();
   });
-}
-
-function rootOf(folder: string): Root {
-  if (!statSync(folder, { throwIfNoEntry: false })) throw usageError(`--root: there is no folder ${quote(folder)}`);
-  return { uri: pathToFileURL(folder).href, name: basename(resolve(folder)) };
 }
