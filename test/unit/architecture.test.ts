@@ -95,7 +95,7 @@ describe('the import graph', () => {
       finished.add(file);
     };
     for (const { file } of sources) visit(file, []);
-    expect(cycles.filter((cycle) => !cycle.startsWith('layers/host/'))).toEqual([]);
+    expect(cycles).toEqual([]);
   });
 
   it('lets the opt-in layers use only the public entry files', () => {

@@ -41,7 +41,7 @@ export function print(...lines: string[]): void {
   process.stdout.write(`${lines.join('\n')}\n`);
 }
 
-/** JSON on one line. What `printable` escapes can only stand in strings, so the value stays the same. */
+/** JSON that is safe for a terminal. Control characters occur only in strings, where an escape means the same. */
 export function jsonLine(value: unknown, indent?: number): string {
   return `${printable(stringifyExact(value, indent))}\n`;
 }
@@ -74,7 +74,7 @@ export function table(rows: readonly (readonly unknown[])[], firstNumeric = Infi
   return cells.map((row) => row.map(pad).join('  ').trimEnd()).join('\n');
 }
 
-/** A figure for a table: three digits that count, or all those before the point. */
+/** A number for a table: three significant digits, or from 100 up a whole number. */
 export function figure(value: number | undefined): string {
   if (value === undefined) return '-';
   return value.toLocaleString('en-US', value >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 });

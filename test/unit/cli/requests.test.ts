@@ -153,6 +153,11 @@ describe('call, read and prompt', () => {
   });
 });
 
+test('a server that asks for roots right after the handshake has them before the call', async () => {
+  const { code, stdout } = await run(['call', 'where', '--root', '/', ...stdio('plain-server.js')]);
+  expect([code, stdout]).toEqual([0, 'roots: file:///\n']);
+});
+
 describe('inspect', () => {
   const spoken = ({ revisions }) => revisions.filter((each) => each.spoken).map((each) => each.revision);
 
@@ -161,6 +166,25 @@ describe('inspect', () => {
     expect([code, json().faults, spoken(json())]).toEqual([0, [], [MODERN, '2025-03-26']]);
     expect(json().negotiation.methods.ping).toMatchObject({ available: false, reason: expect.any(String) });
     expect([json().tools, json().resources, json().prompts].map(({ length }) => length)).toEqual([25, 3, 2]);
+  });
+
+  test('warns of what model APIs reject, and counts none of it as a fault', async () => {
+    const plain = { type: 'object', properties: {} };
+    const tools = [
+      { name: `a-${'b'.repeat(62)}`, inputSchema: { type: 'object', properties: { 'a.b': { anyOf: [{}] } } } },
+      { name: 'c'.repeat(65), inputSchema: plain },
+      { name: 'notes.read', inputSchema: plain },
+      { name: 'either', inputSchema: { type: 'object', oneOf: [{ required: ['a'] }, { required: ['b'] }] } },
+      { name: 'bare', inputSchema: { type: 'object' } },
+      { name: 'filter', inputSchema: { type: 'object', properties: { 'ids[]': {} } } },
+    ];
+    const args = ['--revision', HANDSHAKE, ...stdio('plain-server.js', JSON.stringify(tools))];
+    const { code, json } = await run(['inspect', '--json', ...args]);
+    expect([code, json().warnings.map(({ tool, kind }) => `${kind} ${tool}`)]).toEqual([
+      0,
+      [`name ${'c'.repeat(65)}`, 'name notes.read', 'root-union either', 'no-properties bare', 'property-name filter'],
+    ]);
+    expect((await run(['inspect', ...args])).stdout).toMatch(/Warnings \(5\)\n.*\n.*"notes.read" has "\." in its name/);
   });
 
   test('sees through a server that agrees to whatever it is asked for', async () => {

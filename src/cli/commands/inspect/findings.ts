@@ -24,6 +24,7 @@ import type { Target } from '../../arguments/target.ts';
 import { withClient } from '../../connection.ts';
 import { counted, oneLine, showStatus } from '../../terminal/terminal.ts';
 import { agreesToAnyRevision } from './echo-probe.ts';
+import { type Warning, warningsFor } from './warnings.ts';
 
 /** Something that a server does wrong. */
 export interface Fault {
@@ -48,6 +49,7 @@ export interface Findings {
   readonly resourceTemplates: ResourceTemplate[];
   readonly prompts: Prompt[];
   readonly faults: Fault[];
+  readonly warnings: Warning[];
 }
 
 /** The least time that a server gets to answer in one revision. */
@@ -101,7 +103,7 @@ export async function examine(invocation: Invocation, target: Target): Promise<F
     faults.unshift({ kind: 'revision', message });
   }
   invocation.signal.throwIfAborted();
-  return { revisions, ...offered, faults };
+  return { revisions, ...offered, faults, warnings: offered.tools.flatMap(warningsFor) };
 }
 
 /** A revision counts as spoken if the server agrees to it, and then answers a request in it. */
@@ -134,7 +136,7 @@ async function survey(
   client: Client,
   faults: Fault[],
   signal: AbortSignal,
-): Promise<Omit<Findings, 'revisions' | 'faults'>> {
+): Promise<Omit<Findings, 'revisions' | 'faults' | 'warnings'>> {
   const { negotiation, instructions } = client;
   const { capabilities } = negotiation.server;
   const isMissing = ({ code }: McpError) => code === ErrorCode.MethodNotFound;

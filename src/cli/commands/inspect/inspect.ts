@@ -41,8 +41,14 @@ function show(findings: Findings): void {
     signature(name, Array.isArray(given) ? given.filter(isObject) : []),
     short(description),
   ]);
+  const { warnings } = findings;
+  if (warnings.length > 0) section(`Warnings (${warnings.length})`, messagesOf(warnings), 'yellow');
   if (faults.length === 0) print('', styled('green', 'No faults found'));
-  else section(`Faults (${faults.length})`, faults.map(({ message }) => oneLine(message)).join('\n'), 'red');
+  else section(`Faults (${faults.length})`, messagesOf(faults), 'red');
+}
+
+function messagesOf(found: readonly { message: string }[]): string {
+  return found.map(({ message }) => oneLine(message)).join('\n');
 }
 
 function section(title: string, body: string, style: Style = 'bold'): void {

@@ -9,7 +9,7 @@ import { checkWritable } from '../../files.ts';
 import { figure, jsonLine, note, oneLine } from '../../terminal/terminal.ts';
 import { agreedRevision, messagesIn, statedRevision } from '../../wire/wire.ts';
 
-/** Messages among which an id stands for one request. */
+/** The messages of one connection, or of one POST. Only within those does an id stand for one request. */
 export interface Conversation {
   saw(from: Side, text: string): void;
   /** Logs something that is not a message. */
@@ -21,17 +21,19 @@ interface Entry {
   readonly type: Decoded['type'];
   readonly revision: string | undefined;
   readonly id: unknown;
-  /** Of a response, that of its request. */
+  /** For a response, the method of the request that it answers. */
   readonly method: string | undefined;
   readonly durationMs: number | undefined;
 }
 
-/** Messages hold whatever a user's tools do, so only that user may read them. */
+/** The mode of the log and the transcript. Messages may hold secrets, so only their owner may read them. */
 const PRIVATE = 0o600;
+/** The version of the lines that `--json` writes. Raise it when a field goes or changes its meaning. */
+const FORMAT_VERSION = 1;
 const MAX_OPEN_REQUESTS = 100_000;
 const MAX_TRANSCRIPT_LENGTH = 64 * 2 ** 20;
 const SHOWN_ON_A_TERMINAL = 500;
-/** Hosts kill their servers, so the transcript is saved along the way, in at most a twentieth of the time. */
+/** A host may kill the tap, so the transcript is saved as it grows. Saving takes at most a twentieth of the time. */
 const SAVE = { leastDelayMs: 200, delayPerMsSpent: 20 };
 
 /** The log of one tap. Trouble in writing it never disturbs the traffic. */
@@ -56,7 +58,7 @@ export class TapLog {
     }
   }
 
-  /** `known` is the revision, where something other than the messages tells it. */
+  /** Starts a conversation. `known` is its revision, if an HTTP header has stated that. */
   conversation(known?: string): Conversation {
     let settled = known;
     const open = new Map<string, { method: string; revision: string | undefined; at: number }>();
@@ -84,7 +86,7 @@ export class TapLog {
         const durationMs = request && Math.round((at - request.at) * 1000) / 1000;
         return { from, type, revision, id, method: request?.method, durationMs };
       });
-      // A batch is one text, which stands with its first message.
+      // Each message of a batch gets a line, but the batch's text is written only on the first.
       entries.forEach((entry, index) => {
         const whole = index === 0 ? text : undefined;
         this.#write({ ...entry, text: whole }, () => describe(entry, whole, this.#isOnTerminal));
@@ -104,7 +106,7 @@ export class TapLog {
   #write(fields: JsonObject, asText: () => string): void {
     const time = new Date().toISOString();
     const line = this.#asJson
-      ? jsonLine({ v: 1, time, ...fields, id: typeof fields.id === 'bigint' ? `${fields.id}` : fields.id })
+      ? jsonLine({ v: FORMAT_VERSION, time, ...fields, id: typeof fields.id === 'bigint' ? `${fields.id}` : fields.id })
       : `${printable(`${time} ${asText()}`)}\n`;
     try {
       if (this.#file !== undefined) writeFileSync(this.#file, line);
