@@ -25,7 +25,7 @@ import { BridgedConnection } from '../servers/bridged.ts';
 import type { ConnectionSetup, Principal } from '../servers/connection.ts';
 import { placeholderMistake } from '../servers/placeholders.ts';
 import { Pool, type PoolLimits } from '../servers/pool.ts';
-import { Conversations, partyOf } from './conversation.ts';
+import { converse, partyOf } from './conversation.ts';
 import { forwardFilters, mirroredFor, mirroredMethods, withStreamId } from './extensions.ts';
 import { forwardWatches } from './subscriptions.ts';
 
@@ -153,10 +153,9 @@ export async function createBridge(target: Target | Server, options: BridgeOptio
     return withConnection(party, (connection) => connection.notify(method, params, party)).catch(noop);
   });
   if (hasHandshake(negotiation.revision)) {
-    const conversations = new Conversations(server.limits.stateLifetime);
     const asking = [tools && CALL_TOOL, prompts && GET_PROMPT, resources && READ_RESOURCE];
     for (const method of asking.filter((each) => typeof each === 'string')) {
-      server.handle(method, (_, call) => conversations.carry(call, (party) => forward(call, party)));
+      server.handle(method, (_, call) => converse(call, (party) => forward(call, party)));
     }
   }
   forwardWatches(server, partyOf, (uri, party, onUpdate) =>

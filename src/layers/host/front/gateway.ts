@@ -26,7 +26,7 @@ import {
 } from '../methods.ts';
 import type { Parts } from '../parts.ts';
 import { META_CALL, type Party, tenantOf } from '../party.ts';
-import { Conversations, partyOf } from './conversation.ts';
+import { converse, partyOf } from './conversation.ts';
 import { forwardWatches } from './subscriptions.ts';
 
 const TASKS = 'io.modelcontextprotocol/tasks';
@@ -46,7 +46,6 @@ export function createGateway(host: Host, options: ServerOptions = {}): Server {
     capabilities: { logging: {}, ...options.capabilities },
     inputSchemaOf: (name, call) => inputSchemaOf(parts, name, partyFor(call)),
   });
-  const conversations = new Conversations(server.limits.stateLifetime);
   const forward = (method: string, params: JsonObject, party: InvokeOptions): Promise<JsonObject> => {
     const ids = isObject(params._meta) ? params._meta[META_CALL] : undefined;
     if (isObject(ids) && typeof ids.runId === 'string') party.runId = ids.runId;
@@ -64,7 +63,7 @@ export function createGateway(host: Host, options: ServerOptions = {}): Server {
     );
   }
   for (const method of [CALL_TOOL, GET_PROMPT, READ_RESOURCE]) {
-    server.handle(method, (params, call) => conversations.carry(call, (party) => forward(method, params, party)));
+    server.handle(method, (params, call) => converse(call, (party) => forward(method, params, party)));
   }
   server.handle(COMPLETE, (params, call) => forward(COMPLETE, params, partyOf(call)));
   server.handle(ROOTS_CHANGED, async (params, call) => {

@@ -34,7 +34,7 @@ interface Open {
 
 /** The fingerprint of what ties the requests of one call together. */
 export function bindingPrint(job: ServerJob, key: number): string {
-  return fingerprint({ method: bindingOf(job) }, key);
+  return fingerprint({ method: bindingOf(job), params: { tenant: job.terms.peer.caller?.tenant } }, key);
 }
 
 /**

@@ -227,11 +227,37 @@ describe('the gateway', () => {
     const answer = { name: 's_secret', requestState, inputResponses };
     await expect(bo!.callTool(answer, manual)).rejects.toThrow('another caller');
     expect(textOf(await ada!.callTool(answer, manual))).toBe('mine');
-    await expect(ada!.callTool(answer, manual)).rejects.toThrow('has ended');
+    await expect(ada!.callTool(answer, manual)).rejects.toThrow('No call was found');
 
     const hasty = await clientOf(createGateway(host, { limits: { stateLifetime: 10 } }), NEW, answering(''));
     await hasty.callTool({ name: 's_secret' }, manual);
     await until(() => expect(records.map(({ code }) => code)).toEqual([undefined, 'cancelled']));
+  });
+
+  it.each([OLD, NEW])('leads answers that reach another replica to the call of a %s server', async (revision) => {
+    const { server } = backend(revision);
+    const listeners = new Map();
+    const replicas = await Promise.all(
+      [0, 1].map(async (index) => {
+        const { host, records } = await started({ servers: { s: { target: server, approval: true } } });
+        const gateway = createGateway(host);
+        const publish = (text) => void setImmediate(() => listeners.get(1 - index)(text));
+        gateway.share({ bus: { publish, subscribe: (hear) => listeners.set(index, hear) && (() => {}) } });
+        return { records, client: await clientOf(gateway, NEW, answering(''), of('a')) };
+      }),
+    );
+    const params = { name: 's_secret', arguments: { owner: 'me' } };
+    const asked: string[] = [];
+    let result: any = await replicas[0]!.client.callTool(params, { input: 'manual' });
+    while (result.inputRequests) {
+      const [[key, question]]: any = Object.entries(result.inputRequests);
+      asked.push(question.params.message);
+      const inputResponses = { [key]: { action: 'accept', content: { approve: true, word: 'far' } } };
+      const { requestState } = result;
+      result = await replicas[1]!.client.callTool({ ...params, requestState, inputResponses }, { input: 'manual' });
+    }
+    expect([...asked, textOf(result)]).toEqual(['Allow "s_secret" with {"owner":"me"}?', 'For me', 'far']);
+    expect(replicas.map(({ records }) => records.map(({ outcome }) => outcome))).toEqual([['ok'], []]);
   });
 
   it.each([OLD, NEW])('takes the tenant from the verified caller, and keeps the token (%s)', async (revision) => {
