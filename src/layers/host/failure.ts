@@ -17,6 +17,8 @@ export interface Failure {
   readonly message: string;
   /** Only `not-sent` proves that the call did not run. */
   readonly outcome: Outcome;
+  /** How long it takes until the rate limit or the budget that refused the call has room again. */
+  readonly retryAfterMs?: number | undefined;
   /** The tool to try instead. */
   readonly replacement?: string | undefined;
   /** The JSON-RPC error that stands for it, where one does. */
@@ -47,6 +49,11 @@ export function notFound(uri: string): NonNullable<Failure['error']> {
 
 export function badArguments(message: string): Error {
   return failing({ class: 'argument', action: 'fix-arguments', code: 'bad_arguments', message, outcome: 'not-sent' });
+}
+
+/** Whether a call failed because its server could not be reached, or said that it cannot serve right now. */
+export function isUnavailable(failure: Failure | undefined): boolean {
+  return failure?.class === 'connection' || (failure?.class === 'tool' && failure.code === 'unavailable');
 }
 
 /** Whether an error speaks against the server's health. */

@@ -28,7 +28,7 @@ import type { HostOptions } from './config/options.ts';
 import type { ToolMarks } from './marks.ts';
 import { CALL_TOOL, COMPLETE, FIELD_NAMES, GET_PROMPT, READ_RESOURCE } from './methods.ts';
 import { Parts } from './parts.ts';
-import { DEFAULT_TENANT } from './party.ts';
+import { ALL_TENANTS, DEFAULT_TENANT } from './party.ts';
 import type { HostChange } from './records/events.ts';
 import { type Drift, findDrift } from './rules/drift.ts';
 import type { Lock } from './rules/lock.ts';
@@ -89,6 +89,15 @@ export class Host {
   async start(): Promise<this> {
     await this.parts.start();
     return this;
+  }
+
+  /**
+   * Takes other servers, tenants, marks and quotas while it runs. Only a server whose connection would be opened
+   * differently is restarted, and its calls in flight finish first. Throws a `ConfigError`, and changes nothing, for a
+   * mistake. `lock`, `audit`, `limits`, `artifacts`, `info`, `onEvent` and `onError` stay as they were at the start.
+   */
+  update(options: HostOptions): void {
+    this.parts.update(options);
   }
 
   /** Lets calls in flight finish, stops the servers, and writes the rest of the audit. Throws if that cannot be. */
@@ -209,9 +218,9 @@ export class Host {
     this.parts.ledger.rollback(name, reason);
   }
 
-  /** Takes a tool away from one tenant, whose calls are then refused with the reason. */
+  /** Takes a tool away from one tenant, or with `*` from all. Their calls are then refused with the reason. */
   withdraw(name: string, tenant: string, reason: string): void {
-    this.#requireTenant(tenant);
+    if (tenant !== ALL_TENANTS) this.#requireTenant(tenant);
     if (typeof reason !== 'string' || !reason) throw new TypeError('A withdrawal needs a reason');
     this.parts.ledger.withdraw(name, tenant, reason);
   }

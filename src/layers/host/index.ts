@@ -2,13 +2,18 @@
 export type { Comparison, Sample } from './calls/compare.ts';
 export type { Invoked, InvokeOptions } from './calls/invocation.ts';
 export { checkLock } from './check-lock.ts';
-export { lockFileOf, readConfig } from './config/config-file.ts';
+export { readConfig } from './config/config-file.ts';
+export { lockFileOf } from './config/keel-section.ts';
 export type {
+  Budget,
   Decision,
+  Grant,
   HostLimits,
   HostOptions,
   Isolation,
   PolicyRequest,
+  RateLimit,
+  ServerCredentials,
   ServerSettings,
   Tenant,
 } from './config/options.ts';
@@ -22,6 +27,8 @@ export { META_CALL } from './party.ts';
 export { type ArtifactStore, memoryArtifacts } from './records/artifacts.ts';
 export type { AuditRecord, AuditSink } from './records/audit.ts';
 export type { HostChange, HostEvent } from './records/events.ts';
+export type { Counters } from './rules/counters.ts';
 export { type Drift, describeDrift } from './rules/drift.ts';
-export { emptyLock, type Lock, type Pin, readLock, type ServerPins, writeLock } from './rules/lock.ts';
+export { type Change, emptyLock, type Lock, type Pin, readLock, type ServerPins, writeLock } from './rules/lock.ts';
+export { type OverdueReview, overdueReviews } from './rules/reviews.ts';
 export type { Difference } from './values.ts';

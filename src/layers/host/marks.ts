@@ -18,7 +18,11 @@ export interface Marks {
   disabled?: boolean;
   /** `false` leaves its arguments to the server, as for one that takes "5" where its schema asks for a number. */
   checkArguments?: boolean;
-  /** What follows when it cannot be reached: call the replacement, tell the caller to go another way, or to stop. */
+  /** What one call takes from a budget. The default is 1. */
+  cost?: number;
+  /** The names of fields to hide in its results, and in the audit, at any depth and in any letter case. */
+  redact?: readonly string[];
+  /** What follows when it cannot be reached, or answers `unavailable`: call the replacement, tell the caller to go another way, or to stop. */
   degradation?: 'failover' | 'suggest' | 'stop';
   /** The full name of a tool that takes the same arguments. */
   replacement?: string;

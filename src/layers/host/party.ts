@@ -11,6 +11,8 @@ import {
 } from '../../index.ts';
 
 export const DEFAULT_TENANT = 'default';
+/** Stands for every tenant in a withdrawal. */
+export const ALL_TENANTS = '*';
 
 /** The key in a request's `_meta` under which a server finds `{ callId, runId, tenant, caller }`. */
 export const META_CALL = 'mcp-keel/call';
@@ -58,7 +60,12 @@ export function tenantOf({ caller }: Pick<Party, 'caller'>): string {
 
 /** Equal for one caller in one tenant, since two tenants may well each have an `agent`. Empty for the local user. */
 export function keyOf(caller: Caller | undefined): string {
-  return caller ? JSON.stringify([caller.tenant, caller.id]) : '';
+  return caller && !('isLocalUser' in caller) ? JSON.stringify([caller.tenant, caller.id]) : '';
+}
+
+/** The one user of a gateway on stdio, in the tenant that was chosen for them. They keep the first connections. */
+export function localUserIn(tenant: string): Caller & { isLocalUser: true } {
+  return Object.freeze({ id: 'local', tenant, isLocalUser: true });
 }
 
 /** Waits for something that must happen before a party's request is sent. Gives whether it happened within `ms`. */

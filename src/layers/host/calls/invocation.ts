@@ -9,9 +9,11 @@ import { META_CALL, type Party, tenantOf } from '../party.ts';
 import type { AuditRecord } from '../records/audit.ts';
 import { shownUri } from '../records/secrets.ts';
 import type { Route } from '../routing/route.ts';
+import type { Charge } from '../rules/quotas.ts';
 import type { Entry, ToolVersion } from '../servers/catalog.ts';
 import type { MonitoredConnection } from '../servers/monitored.ts';
 import { sha256 } from '../values.ts';
+import type { Redaction } from './redaction.ts';
 
 /** Who makes a call, and how they hear from it. */
 export interface InvokeOptions extends Party {
@@ -61,6 +63,8 @@ export class Invocation {
   resultJson = '';
   resultBytes = 0;
   artifact: string | undefined;
+  /** What it has taken from rate limits and budgets. */
+  charges: readonly Charge[] | undefined;
   #digest: string | undefined;
   #time: string | undefined;
   readonly #date = Date.now();
@@ -129,10 +133,18 @@ export class Invocation {
     this.resultBytes = Buffer.byteLength(this.resultJson);
   }
 
-  record(outcome: AuditRecord['outcome'], failure: Failure | undefined, withValues: boolean): AuditRecord {
+  record(
+    outcome: AuditRecord['outcome'],
+    failure: Failure | undefined,
+    withValues: boolean,
+    redaction?: Redaction,
+  ): AuditRecord {
     const { entry, resultJson, connection } = this;
     const { name: asked, uri } = this.params;
-    this.#digest ??= sha256(this.valuesJson);
+    // The digest of a short secret would give it away to whoever tries all its values.
+    const valuesJson = redaction ? stringifyExact(redaction.inValue(parseExact(this.valuesJson))) : this.valuesJson;
+    const result = withValues && resultJson && !this.artifact ? (parseExact(resultJson) as JsonObject) : undefined;
+    this.#digest ??= sha256(valuesJson);
     this.#time ??= new Date(this.#date).toISOString();
     return {
       v: 2,
@@ -165,9 +177,9 @@ export class Invocation {
       arguments: withValues
         ? typeof this.values === 'string'
           ? shownUri(this.values)
-          : parseExact(this.valuesJson)
+          : parseExact(valuesJson)
         : undefined,
-      result: withValues && resultJson && !this.artifact ? parseExact(resultJson) : undefined,
+      result: result && redaction ? redaction.inResult(result) : result,
     };
   }
 }

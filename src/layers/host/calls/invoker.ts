@@ -9,20 +9,23 @@ import {
   type Outcome,
 } from '../../../index.ts';
 import type { HostLimits, HostOptions } from '../config/options.ts';
-import { type Failure, failureOf, failureOfResult, refusal } from '../failure.ts';
+import { type Failure, failureOf, failureOfResult, isUnavailable, refusal } from '../failure.ts';
 import { CALL_TOOL, COMPLETE, READ_RESOURCE, SUBSCRIBE } from '../methods.ts';
 import { hasGivenUp, waitFor } from '../party.ts';
 import { memoryArtifacts } from '../records/artifacts.ts';
-import type { AuditLog } from '../records/audit.ts';
+import type { AuditLog, AuditRecord } from '../records/audit.ts';
 import type { Events } from '../records/events.ts';
 import type { Route } from '../routing/route.ts';
 import type { Router } from '../routing/router.ts';
+import type { Policy } from '../rules/policy.ts';
+import type { Quotas } from '../rules/quotas.ts';
 import type { Registry } from '../rules/registry.ts';
 import type { Backend } from '../servers/backend.ts';
 import type { Entry, ToolVersion } from '../servers/catalog.ts';
 import { decide, mustDecide } from './approval.ts';
 import { checkArguments } from './arguments.ts';
 import { Invocation, type Invoked, type InvokeOptions } from './invocation.ts';
+import { Redaction } from './redaction.ts';
 import { connectionOf, Sender, type Supervisor } from './sender.ts';
 import { ARTIFACT_PREFIX, SizeCap } from './size-cap.ts';
 import { type Watch, watchResource } from './watch.ts';
@@ -34,6 +37,8 @@ interface Path {
   readonly events: Events;
   readonly registry: Registry;
   readonly router: Router;
+  readonly policy: Policy;
+  readonly quotas: Quotas;
   readonly audit: AuditLog | undefined;
 }
 
@@ -42,6 +47,8 @@ type Perform = (call: Invocation, route: Route, hasWaited: boolean) => Promise<J
 
 export class Invoker implements Supervisor {
   readonly sender: Sender;
+  /** Hears of each call that has ended. */
+  onEnd: ((call: Invocation, failure: Failure | undefined) => void) | undefined;
   readonly #path: Path;
   readonly #sizeCap: SizeCap;
   readonly #interrupts = new Set<() => void>();
@@ -51,7 +58,7 @@ export class Invoker implements Supervisor {
   constructor(path: Path) {
     const { options, limits, events } = path;
     this.#path = path;
-    this.sender = new Sender(options, limits, this);
+    this.sender = new Sender(path, this);
     this.#sizeCap = new SizeCap(options.artifacts ?? memoryArtifacts(), limits.maxResultBytes, events);
   }
 
@@ -70,7 +77,7 @@ export class Invoker implements Supervisor {
 
   /** It never rejects. */
   async run(call: Invocation, perform: Perform = this.#send): Promise<Invoked> {
-    const { audit, options, events } = this.#path;
+    const { audit, events, quotas } = this.#path;
     let result: JsonObject | undefined;
     let failure: Failure | undefined;
     this.#inFlight++;
@@ -85,7 +92,8 @@ export class Invoker implements Supervisor {
         const route = isThenable(found) ? await found : found;
         const admission = this.#admit(call, route);
         if (admission) await admission;
-        const answer = await perform(call, route, admission !== undefined || route !== found);
+        const whole = await perform(call, route, admission !== undefined || route !== found);
+        const answer = this.#redactionFor(call)?.inResult(whole) ?? whole;
         if (audit || method === CALL_TOOL) call.measure(answer);
         if (method === CALL_TOOL) failure = failureOfResult(answer, call.isRepeatable);
         const fitted = this.#forCaller(answer, call, route);
@@ -97,11 +105,13 @@ export class Invoker implements Supervisor {
         cancelled: hasGivenUp(call.party),
         hasBegun: call.hasBegun,
       };
-      failure = degraded(failureOf(exception, circumstances), call);
+      failure = degraded(this.#redacted(failureOf(exception, circumstances), call), call);
+      if (call.charges && failure.outcome === 'not-sent') quotas.refund(call.charges);
       if (failure.code === 'internal' && !isMcpError(exception)) events.failed(`The call ${call.id}`, exception);
     }
-    if (audit) await audit.add(call.record(failure?.class ?? 'ok', failure, options.auditValues === true));
-    const replacement = failure?.class === 'connection' ? await this.#failOver(call) : undefined;
+    this.onEnd?.(call, failure);
+    if (audit) await audit.add(this.#recordOf(call, failure?.class ?? 'ok', failure));
+    const replacement = isUnavailable(failure) ? await this.#failOver(call) : undefined;
     const invoked = replacement && (await this.run(replacement));
     if (--this.#inFlight === 0) this.#onIdle?.();
     if (invoked?.result) return { ...invoked, replacedBy: replacement?.entry?.listedName };
@@ -154,8 +164,17 @@ export class Invoker implements Supervisor {
 
   /** Throws, now or later, unless the call may be sent. Gives a promise only if that takes a decision or a record. */
   #admit(call: Invocation, route: Route): Promise<void> | undefined {
-    const { options, events } = this.#path;
     call.connection = route.view.connection;
+    const charges = call.replayOf ? undefined : this.#path.quotas.charge(call, route.entry);
+    if (!charges) return this.#decide(call, route);
+    return andThen(charges, (taken) => {
+      call.charges = taken;
+      return this.#decide(call, route);
+    }) as Promise<void> | undefined;
+  }
+
+  #decide(call: Invocation, route: Route): Promise<void> | undefined {
+    const { options, events } = this.#path;
     if (call.replayOf || !mustDecide(options, route.entry)) return this.#checkAndRecord(call, route);
     const deciding = decide(options, events, call, route.entry).then((approved) => {
       call.approved = approved;
@@ -166,7 +185,7 @@ export class Invoker implements Supervisor {
   }
 
   #checkAndRecord(call: Invocation, route: Route): Promise<void> | undefined {
-    const { audit, options, events } = this.#path;
+    const { audit, events } = this.#path;
     const { entry } = route;
     if (call.method === CALL_TOOL) checkArguments(entry as ToolVersion, call.values, events);
     connectionOf(route);
@@ -175,11 +194,30 @@ export class Invoker implements Supervisor {
       refusal('audit', `${quote(entry.listedName)} needs a record, and the audit cannot be written`, 'retry');
     if (!audit.isWorking) throw unrecorded();
     if (entry.marks.readOnly) return undefined;
-    const written = audit.add(call.record('started', undefined, options.auditValues === true));
+    const written = audit.add(this.#recordOf(call, 'started', undefined));
     call.isStarted = true;
     return Promise.resolve(written).then((isWritten) => {
       if (!isWritten) throw unrecorded();
     });
+  }
+
+  /** `more` are fields to hide beside those that the caller does not get. */
+  #redactionFor({ tenant, entry }: Invocation, more?: readonly string[]): Redaction | undefined {
+    const fields = this.#path.policy.hiddenFields(tenant, entry);
+    return (fields ?? more) && new Redaction([...(fields ?? []), ...(more ?? [])]);
+  }
+
+  /** A server's error may quote its data. */
+  #redacted(failure: Failure, call: Invocation): Failure {
+    const redaction = this.#redactionFor(call);
+    if (!redaction || !failure.error) return failure;
+    const message = redaction.inValue(failure.message);
+    return { ...failure, message, error: { ...failure.error, message, data: redaction.inValue(failure.error.data) } };
+  }
+
+  #recordOf(call: Invocation, outcome: AuditRecord['outcome'], failure: Failure | undefined): AuditRecord {
+    const { auditValues, auditRedact } = this.#path.options;
+    return call.record(outcome, failure, auditValues === true, this.#redactionFor(call, auditRedact));
   }
 
   /** A server's answer as the caller is to get it. */

@@ -8,7 +8,7 @@ import type { Backend } from '../servers/backend.ts';
 import type { MonitoredConnection } from '../servers/monitored.ts';
 import type { Invocation } from './invocation.ts';
 import { answerRounds } from './rounds.ts';
-import { giveBack, Slots, take } from './slots.ts';
+import { admitWaiting, giveBack, Slots, take } from './slots.ts';
 
 /** What a sender needs of the invoker. */
 export interface Supervisor {
@@ -27,14 +27,15 @@ export function connectionOf({ view }: Route): MonitoredConnection {
 }
 
 export class Sender {
-  readonly #options: HostOptions;
+  /** Its options change when the host is updated. */
+  readonly #host: { readonly options: HostOptions };
   readonly #limits: HostLimits;
   readonly #supervisor: Supervisor;
   readonly #slots = new Map<Backend | string, Slots>();
 
-  constructor(options: HostOptions, limits: HostLimits, supervisor: Supervisor) {
-    this.#options = options;
-    this.#limits = limits;
+  constructor(host: { readonly options: HostOptions; readonly limits: HostLimits }, supervisor: Supervisor) {
+    this.#host = host;
+    this.#limits = host.limits;
     this.#supervisor = supervisor;
   }
 
@@ -42,14 +43,28 @@ export class Sender {
   slotsOf(owner: Backend | string): Slots {
     let slots = this.#slots.get(owner);
     if (!slots) {
-      const limit =
-        typeof owner === 'string'
-          ? (this.#options.tenants?.[owner]?.concurrency ?? this.#limits.tenantConcurrency)
-          : (owner.settings.concurrency ?? SERVER_CONCURRENCY);
-      slots = new Slots(limit);
+      slots = new Slots(this.#limitOf(owner));
       this.#slots.set(owner, slots);
     }
     return slots;
+  }
+
+  /** Takes up the limits of new options. */
+  resize(): void {
+    for (const [owner, slots] of this.#slots) {
+      slots.limit = this.#limitOf(owner);
+      admitWaiting(slots);
+    }
+  }
+
+  forget(backend: Backend): void {
+    this.#slots.delete(backend);
+  }
+
+  #limitOf(owner: Backend | string): number {
+    return typeof owner === 'string'
+      ? (this.#host.options.tenants?.[owner]?.concurrency ?? this.#limits.tenantConcurrency)
+      : (owner.settings.concurrency ?? SERVER_CONCURRENCY);
   }
 
   /** `hasWaited` says that time has passed since the call was routed. */

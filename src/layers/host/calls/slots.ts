@@ -14,7 +14,7 @@ interface Waiter {
 /** The calls in flight for one server or one tenant. */
 export class Slots {
   used = 0;
-  readonly limit: number;
+  limit: number;
   readonly waiting = new Set<Waiter>();
 
   constructor(limit: number) {
@@ -59,18 +59,20 @@ export function take(
 /** Gives back what {@link take} took, and lets in those who wait for it. */
 export function giveBack(held: readonly Slots[]): void {
   for (const slots of held) slots.used--;
-  for (const slots of held) {
-    for (const waiter of slots.waiting) {
-      if (isFull(slots)) break;
-      slots.waiting.delete(waiter);
-      const other = waiter.needs.find(isFull);
-      if (other) {
-        waiter.queue = other;
-        other.waiting.add(waiter);
-        continue;
-      }
-      for (const needed of waiter.needs) needed.used++;
-      waiter.admit();
+  for (const slots of held) admitWaiting(slots);
+}
+
+export function admitWaiting(slots: Slots): void {
+  for (const waiter of slots.waiting) {
+    if (isFull(slots)) break;
+    slots.waiting.delete(waiter);
+    const other = waiter.needs.find(isFull);
+    if (other) {
+      waiter.queue = other;
+      other.waiting.add(waiter);
+      continue;
     }
+    for (const needed of waiter.needs) needed.used++;
+    waiter.admit();
   }
 }

@@ -1,26 +1,24 @@
 // The `mcpServers` file that other hosts read, and VS Code's `servers` form. What is ours in it stands under `keel`.
-import { existsSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { isObject, quote } from '../../../extend.ts';
 import type { JsonObject } from '../../../index.ts';
 import { hasOwnPlainName, plainName } from '../names.ts';
 import { type Reading, serverOf, strangers } from './config-server.ts';
 import { documentReader } from './jsonc.ts';
-import { fields, type Mistake, mistakesIn, type Path, TEXT } from './mistakes.ts';
-import { hostFields, optionMistakes } from './option-checks.ts';
+import { type Configuration, configurationOf, keelMistakes, keelOnlyKeys } from './keel-section.ts';
+import type { Mistake, Path } from './mistakes.ts';
 import type { HostOptions, ServerSettings } from './options.ts';
 import { type ConfigOptions, expander } from './variables.ts';
 
 const SERVER_LISTS: readonly Path[] = [['mcpServers'], ['servers'], ['mcp', 'servers']];
-const LOCK_FILE = 'mcp-keel.lock.json';
-
-/** Where the lock of a configuration is, or would be. */
-export function lockFileOf(file: string, options: HostOptions): string {
-  return typeof options.lock === 'string' ? options.lock : resolve(dirname(file), LOCK_FILE);
-}
 
 /** Reads a configuration file as a host's options. Its mistakes are one `ConfigError`, each with its line and column. */
 export async function readConfig(file: string, options: ConfigOptions = {}): Promise<HostOptions> {
+  return (await readConfiguration(file, options)).options;
+}
+
+/** Like {@link readConfig}, with what a gateway needs beside the host's options. */
+export async function readConfiguration(file: string, options: ConfigOptions = {}): Promise<Configuration> {
   const document = (await documentReader())(file);
   const root = isObject(document.value) ? document.value : {};
   const valueAt = (path: Path) =>
@@ -39,9 +37,8 @@ export async function readConfig(file: string, options: ConfigOptions = {}): Pro
   const workspace = /^\.(?:vscode|cursor)$/.test(basename(folder)) ? dirname(folder) : folder;
   const mistakes: Mistake[] = [];
   const reading: Reading = { mistakes, workspace, expand: expander({ ...options, workspace }, mistakes) };
-  const ours = { ...hostFields(), lock: TEXT, audit: TEXT };
-  mistakes.push(...strangers(root, [], ['keel'], Object.keys(ours)));
-  mistakes.push(...mistakesIn(root, { properties: { keel: fields(ours) } }));
+  mistakes.push(...strangers(root, [], ['keel'], keelOnlyKeys()));
+  mistakes.push(...keelMistakes(root));
 
   /** For each server, its key in the file. */
   const keys = new Map<string, string>();
@@ -58,27 +55,6 @@ export async function readConfig(file: string, options: ConfigOptions = {}): Pro
     if (settings) servers.push([name, settings]);
   }
   document.refuse(mistakes);
-
-  const { lock, audit, ...rest } = (root.keel ?? {}) as Omit<HostOptions, 'lock' | 'audit'> & {
-    lock?: string;
-    audit?: string;
-  };
-  const pathOf = (key: string, text: string | undefined) =>
-    text && resolve(folder, reading.expand(text, ['keel', key]));
-  const beside = lockFileOf(file, {});
-  const config: HostOptions = {
-    ...rest,
-    servers: Object.fromEntries(servers),
-    lock: pathOf('lock', lock) ?? (existsSync(beside) ? beside : undefined),
-    audit: pathOf('audit', audit),
-  };
-  const inFile = ({ path: [first, name, ...deeper], message }: Mistake): Mistake => ({
-    path:
-      first === 'servers'
-        ? [...listPath, keys.get(name as string) as string, 'keel', ...deeper]
-        : ['keel', first, name, ...deeper].flatMap((step) => step ?? []),
-    message,
-  });
-  document.refuse([...mistakes, ...optionMistakes(config).map(inFile)]);
-  return config;
+  const pathOf = (name: string) => [...listPath, keys.get(name) as string];
+  return configurationOf(file, { document, servers, pathOf, expand: reading.expand, mistakes });
 }

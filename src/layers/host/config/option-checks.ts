@@ -4,10 +4,19 @@ import { isObject, quote } from '../../../extend.ts';
 import type { JsonObject } from '../../../index.ts';
 import type { Marks } from '../marks.ts';
 import { LISTED_NAME, type ServerNames, serverNames, splitName } from '../names.ts';
+import { ALL_TENANTS } from '../party.ts';
 import { placeholderMistake } from '../servers/placeholders.ts';
 import { FLAG, fields, listOf, type Mistake, mapOf, mistakesIn, type Path, POSITIVE, RISK, TEXT } from './mistakes.ts';
-import { DEFAULT_LIMITS, type HostOptions, LOCAL } from './options.ts';
+import {
+  DEFAULT_LIMITS,
+  type Grant,
+  type HostOptions,
+  LOCAL,
+  type QuotaSettings,
+  type ServerSettings,
+} from './options.ts';
 
+const AMOUNT = { type: 'integer', minimum: 0, maximum: Number.MAX_SAFE_INTEGER };
 const MARKS = {
   owner: TEXT,
   risk: RISK,
@@ -17,9 +26,34 @@ const MARKS = {
   approval: FLAG,
   disabled: FLAG,
   checkArguments: FLAG,
+  cost: AMOUNT,
+  redact: listOf(TEXT),
   degradation: { enum: ['failover', 'suggest', 'stop'] },
   replacement: TEXT,
 };
+
+const CREDENTIALS = fields({
+  ...Object.fromEntries(['issuer', 'clientId', 'clientSecret', 'publishedIssuer', 'store'].map((key) => [key, TEXT])),
+  ...Object.fromEntries(['scopes', 'exactScopes', 'trustedOrigins'].map((key) => [key, listOf(TEXT)])),
+  authMethod: { enum: ['client_secret_basic', 'client_secret_post'] },
+  sendResource: FLAG,
+  authorizationParameters: mapOf({ type: 'string' }),
+  signIn: { const: true },
+});
+
+function quotaFields(): JsonObject {
+  const scope = { names: { ...listOf(TEXT), minItems: 1 }, each: listOf({ enum: ['tenant', 'caller', 'tool'] }) };
+  return {
+    rateLimits: listOf(
+      fields(
+        { ...scope, calls: { ...AMOUNT, minimum: 1 }, per: { enum: ['second', 'minute', 'hour'] } },
+        'calls',
+        'per',
+      ),
+    ),
+    budgets: listOf(fields({ ...scope, cost: AMOUNT, per: { enum: ['day', 'week', 'month'] } }, 'cost', 'per')),
+  };
+}
 
 /** The settings of a server that are plain data. */
 export function serverFields(): JsonObject {
@@ -27,6 +61,7 @@ export function serverFields(): JsonObject {
   return {
     ...MARKS,
     tools,
+    auth: CREDENTIALS,
     isolation: { enum: ['caller', 'tenant', 'shared'] },
     prefix: { type: 'string', pattern: '^[\\w-]{0,40}$' },
     unpinned: listOf({ enum: ['prompts', 'resources', 'instructions'] }),
@@ -41,9 +76,22 @@ export function serverFields(): JsonObject {
 /** The options of a host that are plain data, but for its servers. */
 export function hostFields(): JsonObject {
   const limits = Object.keys(DEFAULT_LIMITS).map((name) => [name, { type: 'number', minimum: 0 }]);
+  const grant = { ...fields({ name: TEXT, reviewBy: TEXT }, 'name', 'reviewBy'), ...TEXT, type: ['string', 'object'] };
+  const tenant = {
+    ...quotaFields(),
+    allow: listOf(grant),
+    deny: listOf(TEXT),
+    domains: listOf(TEXT),
+    concurrency: POSITIVE,
+    reviewBy: TEXT,
+    redact: listOf(TEXT),
+  };
   return {
-    tenants: mapOf(fields({ allow: listOf(TEXT), domains: listOf(TEXT), concurrency: POSITIVE }, 'allow')),
+    ...quotaFields(),
+    tenants: mapOf(fields(tenant, 'allow')),
     auditValues: FLAG,
+    auditRedact: listOf(TEXT),
+    spending: TEXT,
     limits: fields(Object.fromEntries(limits)),
   };
 }
@@ -73,10 +121,59 @@ export function chosenNamesOf({ servers = {} }: HostOptions): Map<string, { serv
   return new Map(chosen);
 }
 
+export function patternOf(grant: string | Grant): string {
+  return typeof grant === 'string' ? grant : grant.name;
+}
+
+/** The patterns of deny lists, rate limits and budgets, where a slip would let more through. */
+export function restrictivePatterns(options: HostOptions): { pattern: string; path: Path }[] {
+  const placed = (patterns: readonly string[] = [], ...path: Path) =>
+    patterns.map((pattern, index) => ({ pattern, path: [...path, index] }));
+  const ofQuotas = (settings: QuotaSettings, ...path: Path) =>
+    (['rateLimits', 'budgets'] as const).flatMap((kind) =>
+      (settings[kind] ?? []).flatMap(({ names }, index) => placed(names, ...path, kind, index, 'names')),
+    );
+  const ofTenants = Object.entries(options.tenants ?? {}).flatMap(([name, tenant]) => [
+    ...placed(tenant.deny, 'tenants', name, 'deny'),
+    ...ofQuotas(tenant, 'tenants', name),
+  ]);
+  return [...ofQuotas(options), ...ofTenants];
+}
+
+function dateMistake(date: string | undefined): string | undefined {
+  const isDay = date === undefined || new Date(`${date}T00:00:00Z`).toJSON()?.slice(0, 10) === date;
+  return isDay ? undefined : 'must be a day of the calendar, written as YYYY-MM-DD';
+}
+
+function credentialsMistake({ auth, target }: ServerSettings): string | undefined {
+  if (!auth) return undefined;
+  if (!isObject(target) || !('url' in target)) return 'is only for a server with a "url"';
+  if (Object.keys(target.headers ?? {}).some((name) => name.toLowerCase() === 'authorization'))
+    return 'cannot stand beside an Authorization header';
+  if ('signIn' in auth) {
+    const stray = Object.keys(auth).find((key) => key !== 'signIn' && key !== 'store');
+    return stray && `${quote(stray)} does not go with "signIn"`;
+  }
+  if ('store' in auth) return '"store" goes only with "signIn": true';
+  if (!auth.issuer || !auth.clientId || !auth.clientSecret)
+    return 'needs "issuer", "clientId" and "clientSecret", or else "signIn": true';
+  return URL.canParse(auth.issuer) ? undefined : 'its "issuer" must be a URL';
+}
+
 /** Everything that is wrong with a host's options. */
 export function optionMistakes(options: HostOptions): Mistake[] {
   const servers = mapOf(fields({ ...serverFields(), target: {}, client: {} }, 'target'));
-  const code = { lock: {}, audit: {}, artifacts: {}, policy: {}, approve: {}, onEvent: {}, onError: {}, info: {} };
+  const code = {
+    lock: {},
+    audit: {},
+    artifacts: {},
+    counters: {},
+    policy: {},
+    approve: {},
+    onEvent: {},
+    onError: {},
+    info: {},
+  };
   const mistakes = mistakesIn(asData(options), fields({ ...hostFields(), ...code, servers }));
   if (mistakes.length > 0) return mistakes;
 
@@ -94,6 +191,7 @@ export function optionMistakes(options: HostOptions): Mistake[] {
     const at = ['servers', name];
     const { implements: primary, tools = {} } = settings;
     add(!/^[^\p{C}*]+$/u.test(name) && 'a name must not be empty, or have a "*" or a control character', ...at);
+    add(credentialsMistake(settings), ...at, 'auth');
     add(placeholderMistake(settings.target, settings.isolation), ...at);
     add(primary !== undefined && !isPrimary(primary) && 'must name a server that implements none', ...at, 'implements');
     add(marksMistake(settings) || unowned(settings.replacement), ...at);
@@ -104,10 +202,18 @@ export function optionMistakes(options: HostOptions): Mistake[] {
       add(marksMistake({ ...settings, ...marks }) || unowned(marks.replacement), ...at, 'tools', tool);
     }
   }
-  for (const [tenant, { allow }] of Object.entries(options.tenants ?? {})) {
-    for (const [index, pattern] of allow.entries()) {
-      const misplacedStar = pattern.slice(0, -1).includes('*') && 'may have a "*" only at its end';
-      add(misplacedStar || (pattern !== '*' && unowned(pattern)), 'tenants', tenant, 'allow', index);
+  const checkPattern = (pattern: string, ...path: Path) => {
+    const misplacedStar = pattern.slice(0, -1).includes('*') && 'may have a "*" only at its end';
+    add(misplacedStar || (pattern !== '*' && unowned(pattern)), ...path);
+  };
+  for (const { pattern, path } of restrictivePatterns(options)) checkPattern(pattern, ...path);
+  for (const [tenant, { allow, reviewBy }] of Object.entries(options.tenants ?? {})) {
+    const at = ['tenants', tenant];
+    add(tenant === ALL_TENANTS && 'is no name for a tenant, since it stands for all of them in the lock', ...at);
+    add(dateMistake(reviewBy), ...at, 'reviewBy');
+    for (const [index, grant] of allow.entries()) {
+      checkPattern(patternOf(grant), ...at, 'allow', index);
+      add(typeof grant === 'object' && dateMistake(grant.reviewBy), ...at, 'allow', index, 'reviewBy');
     }
   }
   return mistakes;
@@ -115,7 +221,7 @@ export function optionMistakes(options: HostOptions): Mistake[] {
 
 /** A copy that a schema can check: no `undefined`, no `Infinity`, and nothing of a target or a store. */
 function asData(options: HostOptions): unknown {
-  const opaque = new Set<unknown>([options.lock, options.artifacts]);
+  const opaque = new Set<unknown>([options.lock, options.artifacts, options.counters]);
   for (const settings of Object.values(options.servers ?? {})) opaque.add(settings?.target);
   const simplify = (_: string, value: unknown) => {
     if (typeof value === 'function' || (isObject(value) && opaque.has(value))) return {};

@@ -1,18 +1,40 @@
 import type { Caller, ClientOptions, Implementation, JsonObject, MaybePromise, Server } from '../../../index.ts';
 import type { Target } from '../../../node/index.ts';
+import type { ClientCredentialsOptions } from '../../oauth/index.ts';
 import type { Marks, ToolMarks } from '../marks.ts';
 import type { ArtifactStore } from '../records/artifacts.ts';
 import type { AuditSink } from '../records/audit.ts';
 import type { HostEvent } from '../records/events.ts';
+import type { Counters } from '../rules/counters.ts';
 import type { Lock } from '../rules/lock.ts';
 
 /** Who shares one connection to a server, and so whatever its process remembers. */
 export type Isolation = 'caller' | 'tenant' | 'shared';
 
+/** How the host proves itself to a server on HTTP: as an OAuth client, or with a sign-in that was stored before. */
+export type ServerCredentials =
+  | Pick<
+      ClientCredentialsOptions,
+      | 'issuer'
+      | 'clientId'
+      | 'clientSecret'
+      | 'authMethod'
+      | 'scopes'
+      | 'exactScopes'
+      | 'sendResource'
+      | 'publishedIssuer'
+      | 'authorizationParameters'
+      | 'trustedOrigins'
+    >
+  /** `store` is a credential file. The default is the one that the command signs in to. */
+  | { signIn: true; store?: string };
+
 /** One server. Its own marks hold for all that it offers, unless `tools` says otherwise. */
 export interface ServerSettings extends Marks {
   /** A command, a URL, or a `Server` in this process. `args`, `env`, `cwd` and `headers` may hold placeholders. */
   target: Target | Server;
+  /** Takes the place of the target's own `auth`. */
+  auth?: ServerCredentials;
   /** The default is `caller`: each has a connection, or a child process, of its own. */
   isolation?: Isolation;
   /** What its listed names start with, in place of the server's name. It may be empty. */
@@ -35,10 +57,48 @@ export interface ServerSettings extends Marks {
   client?: Pick<ClientOptions, 'revisions' | 'limits' | 'trace'>;
 }
 
+/** An entry of an allow-list that is to be looked at again by a date, written as `YYYY-MM-DD`. It holds after that too. */
+export interface Grant {
+  name: string;
+  reviewBy: string;
+}
+
+/** Which calls a rate limit or a budget counts, and which of them it counts together. */
+export interface QuotaScope {
+  /** Patterns as in `allow`. The default is all. */
+  names?: readonly string[];
+  /** Gives each of these a count of its own. Without it, all calls share one. */
+  each?: readonly ('tenant' | 'caller' | 'tool')[];
+}
+
+/** At most so many requests in a period, which begins with the first of them. */
+export interface RateLimit extends QuotaScope {
+  calls: number;
+  per: 'second' | 'minute' | 'hour';
+}
+
+/** At most so much of the tools' `cost` in a period of the calendar, in UTC. A week begins on Monday. */
+export interface Budget extends QuotaScope {
+  cost: number;
+  per: 'day' | 'week' | 'month';
+}
+
+/** The rate limits and budgets of one tenant, or of all together. A call must fit each that counts it. */
+export interface QuotaSettings {
+  rateLimits?: readonly RateLimit[];
+  budgets?: readonly Budget[];
+}
+
 /** What one tenant may use. */
-export interface Tenant {
+export interface Tenant extends QuotaSettings {
   /** Full names of tools, prompts and resources. `sales_*` and `sales_get_*` take in several, and `*` all. */
-  allow: readonly string[];
+  allow: readonly (string | Grant)[];
+  /** What it may not use, whatever `allow` says. */
+  deny?: readonly string[];
+  /** When all its grants that have no date of their own are to be looked at again, as `YYYY-MM-DD`. */
+  reviewBy?: string;
+  /** Fields to hide in all its results, beside those that a tool's marks name. */
+  redact?: readonly string[];
   /** The data domains that it may reach. `*` is all. What has no domain needs none. */
   domains?: readonly string[];
   /** Calls in flight. The default is `limits.tenantConcurrency`. */
@@ -102,7 +162,7 @@ export const DEFAULT_LIMITS = {
 export type HostLimits = typeof DEFAULT_LIMITS;
 
 /** A host's servers, tenants and rules. `readConfig` makes them from a file. */
-export interface HostOptions {
+export interface HostOptions extends QuotaSettings {
   /** By name. */
   servers?: Readonly<Record<string, ServerSettings>>;
   /** Without this, everyone may use everything. A caller that has no tenant is in `default`. */
@@ -113,6 +173,12 @@ export interface HostOptions {
   audit?: string | AuditSink;
   /** Adds arguments and results to audit records. */
   auditValues?: boolean;
+  /** Fields to hide in those arguments and results, beside the ones that callers do not get either. */
+  auditRedact?: readonly string[];
+  /** The path of the file in which budgets outlast a restart. */
+  spending?: string;
+  /** Where replicas count together for rate limits and budgets. With it, `spending` is not used. */
+  counters?: Counters;
   artifacts?: ArtifactStore;
   policy?(request: PolicyRequest): MaybePromise<Decision>;
   /** Decides on a call that needs approval. Without it, the caller's user is asked. */

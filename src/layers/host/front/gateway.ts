@@ -73,11 +73,12 @@ export function createGateway(host: Host, options: ServerOptions = {}): Server {
       connections.map((each) => each.state === 'up' && each.notify(ROOTS_CHANGED, params, party).catch(noop)),
     );
   });
-  forwardWatches(server, partyFor, async (uri, party, onUpdate) => {
+  const renewWatches = forwardWatches(server, partyFor, async (uri, party, onUpdate) => {
     const { result, failure, callId } = await invoker.watch(uri, party, onUpdate);
     if (!result) throw exceptionOf(SUBSCRIBE, failure, callId);
     return result;
   });
+  parts.updateListeners.add(renewWatches);
   if (options.instructions === undefined) {
     server.use((call, next) => {
       if (call.method !== 'initialize' && call.method !== 'server/discover') return next();
@@ -127,9 +128,17 @@ function answerOf(method: string, { callId, result, failure, replacedBy }: Invok
 }
 
 function exceptionOf(method: string, failure: Failure, callId: string): Error {
-  const { error, message, action, replacement } = failure;
+  const { error, message, action, replacement, retryAfterMs } = failure;
   if (error) return new RpcError(error.code, error.message, error.data);
-  const data = { class: failure.class, code: failure.code, action, outcome: failure.outcome, replacement, callId };
+  const data = {
+    class: failure.class,
+    code: failure.code,
+    action,
+    outcome: failure.outcome,
+    replacement,
+    retryAfterMs,
+    callId,
+  };
   if (method !== CALL_TOOL) {
     return new RpcError(failure.class === 'policy' ? ErrorCode.InvalidRequest : ErrorCode.InternalError, message, data);
   }

@@ -10,6 +10,9 @@ export type Watcher = (uri: string, party: Party, onUpdate: () => void) => Promi
 
 /** One caller's interest in one resource, however many of its clients have it. */
 interface Interest {
+  readonly uri: string;
+  /** Who subscribed last. */
+  party: Party;
   holders: number;
   /** By the connection that each is on. */
   readonly watches: Map<object, Watch>;
@@ -31,7 +34,7 @@ class Interests {
   /** Each call is to be matched by one of {@link release}. */
   hold(uri: string, caller: Caller | undefined): Interest {
     const key = keyOf(caller) + uri;
-    const interest = this.#interests.get(key) ?? { holders: 0, watches: new Map() };
+    const interest = this.#interests.get(key) ?? { uri, party: { caller }, holders: 0, watches: new Map() };
     this.#interests.set(key, interest);
     interest.holders++;
     return interest;
@@ -48,6 +51,7 @@ class Interests {
 
   async subscribe(interest: Interest, uri: string, party: Party): Promise<void> {
     const watch = await this.#watch(uri, party, () => this.#tell(uri, party.caller));
+    interest.party = { caller: party.caller, capabilities: party.capabilities };
     if (interest.holders === 0 || interest.watches.has(watch.source)) watch.stop();
     else interest.watches.set(watch.source, watch);
   }
@@ -56,12 +60,32 @@ class Interests {
   resume(interest: Interest, uri: string, caller: Caller | undefined, isLate = false): void {
     this.subscribe(interest, uri, { caller }).then(
       () => isLate && this.#tell(uri, caller),
-      (error) => {
-        const isPassing = (errorForPeer(error)?.data as JsonObject | undefined)?.outcome !== undefined;
-        if (isPassing && interest.holders > 0)
-          interest.retry = setTimeout(() => this.resume(interest, uri, caller, true), RETRY_MS).unref();
-      },
+      (error) => this.#retry(interest, caller, error),
     );
+  }
+
+  /** After the host's options have changed: a resource may be hidden now, or its server may have been replaced. */
+  renew(): void {
+    for (const interest of this.#interests.values()) {
+      const { uri, party, watches } = interest;
+      const before = new Map(watches);
+      watches.clear();
+      clearTimeout(interest.retry);
+      this.subscribe(interest, uri, party)
+        .then(
+          () => [...watches.keys()].some((source) => !before.has(source)) && this.#tell(uri, party.caller),
+          (error) => this.#retry(interest, party.caller, error),
+        )
+        .finally(() => {
+          for (const watch of before.values()) watch.stop();
+        });
+    }
+  }
+
+  #retry(interest: Interest, caller: Caller | undefined, error: unknown): void {
+    const isPassing = (errorForPeer(error)?.data as JsonObject | undefined)?.outcome !== undefined;
+    if (isPassing && interest.holders > 0)
+      interest.retry = setTimeout(() => this.resume(interest, interest.uri, caller, true), RETRY_MS).unref();
   }
 
   #tell(uri: string, caller: Caller | undefined): void {
@@ -69,8 +93,11 @@ class Interests {
   }
 }
 
-/** A subscription is acknowledged only once its source has accepted it, so that no change after that is missed. */
-export function forwardWatches(server: Server, partyOf: (call: ServerCall) => Party, watch: Watcher): void {
+/**
+ * A subscription is acknowledged only once its source has accepted it, so that no change after that is missed.
+ * Gives a function that takes out all subscriptions anew.
+ */
+export function forwardWatches(server: Server, partyOf: (call: ServerCall) => Party, watch: Watcher): () => void {
   const interests = new Interests(server, watch);
   server.onWatcher((uri, watched, { caller }) => {
     if (!watched) return interests.release(uri, caller);
@@ -107,4 +134,5 @@ export function forwardWatches(server: Server, partyOf: (call: ServerCall) => Pa
       return next();
     });
   });
+  return () => interests.renew();
 }

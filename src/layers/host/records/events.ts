@@ -4,7 +4,7 @@ import type { Caller, ListName } from '../../../index.ts';
 
 /** Something that the operator should know. */
 export interface HostEvent {
-  readonly type: 'up' | 'down' | 'candidate' | 'collision' | 'audit' | 'fault' | 'log';
+  readonly type: 'up' | 'down' | 'candidate' | 'collision' | 'audit' | 'reload' | 'review' | 'fault' | 'log';
   readonly server?: string | undefined;
   /** Safe to print. */
   readonly message: string;
@@ -46,7 +46,7 @@ export class Events {
   }
 
   /** For what each caller's connection to a server would otherwise say again. */
-  tellOnce(type: HostEvent['type'], message: string, server: string): void {
+  tellOnce(type: HostEvent['type'], message: string, server: string | undefined): void {
     if (this.#told.has(message)) return;
     if (this.#told.size >= MAX_REMEMBERED) this.#told.clear();
     this.#told.add(message);

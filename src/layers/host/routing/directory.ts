@@ -43,6 +43,13 @@ export class Directory {
     return isRival(holder) || isRival(this.tools.get(tool.name)) || (holder !== undefined && holder.name !== tool.name);
   }
 
+  /** Starts afresh, after the options have changed. */
+  rebuild(): void {
+    this.tools.clear();
+    this.#collisions.clear();
+    for (const backend of this.#backends.values()) this.update(backend);
+  }
+
   /** Takes in what a server's first connection lists now. */
   update(backend: Backend): void {
     const family = backend.family.name;

@@ -114,7 +114,10 @@ export class Lists {
     for (const { catalog, isUp } of shelves) {
       for (const tool of catalog.tools) {
         if (!(isUp || tool.marks.degradation === 'failover') || !isInView(this.#atlas, tool, tenant, catalog)) continue;
-        const { listed, listedName, server } = tool;
+        const { listedName, server } = tool;
+        // A result with a field hidden may no longer fit the schema, and clients would reject it.
+        const isRedacted = tool.listed.outputSchema && this.#atlas.policy.hiddenFields(tenant, tool);
+        const listed = isRedacted ? withoutOutputSchema(tool.listed) : tool.listed;
         const uriFor = (uri: string) => this.#resources.uriFor(server, uri, shelves, tenant);
         const namesResources = listed._meta !== undefined && catalog.toolsByResource.size > 0;
         if (!tools.has(listedName))
@@ -123,4 +126,8 @@ export class Lists {
     }
     return [...tools.keys()].sort().map((name) => tools.get(name) as JsonObject);
   }
+}
+
+function withoutOutputSchema({ outputSchema: _, ...listed }: JsonObject): JsonObject {
+  return listed;
 }

@@ -2,14 +2,15 @@
 import { randomUUID } from 'node:crypto';
 import { messageOf, quote } from '../../../extend.ts';
 import { configError, refuse } from '../config/mistakes.ts';
+import { ALL_TENANTS } from '../party.ts';
 import type { AuditLog, AuditRecord } from '../records/audit.ts';
 import type { Events } from '../records/events.ts';
 import { type Drift, findDrift } from './drift.ts';
-import { type Lock, lockMistakes, lockReader } from './lock.ts';
+import { type Change, type Lock, lockMistakes, lockReader } from './lock.ts';
 import { storeChange, withServerNames } from './lock-store.ts';
 import { pinOfEntry, placeOf } from './pins.ts';
 import type { Registry } from './registry.ts';
-import { Releases } from './releases.ts';
+import { RELEASE, Releases, WITHDRAWAL } from './releases.ts';
 
 /** What a ledger needs of the host. */
 interface Keeper {
@@ -45,7 +46,7 @@ export class Ledger {
     const read = await lockReader();
     registry.useLock(named(read(lock)));
     this.#stored = registry.toLock();
-    this.#store = (before, after) => storeChange(lock, named(read(lock)), before, after);
+    this.#store = (before, after) => storeChange(lock, () => named(read(lock)), before, after);
   }
 
   /** Accepts all drift but second implementations, which renews a version 1 lock too, or only that of one name. */
@@ -94,14 +95,45 @@ export class Ledger {
   restore(asked: string, tenant: string, reason: string | undefined): void {
     const { registry } = this.#keeper;
     const name = registry.fullName(asked);
+    if (tenant !== ALL_TENANTS && registry.tools.withdrawals.get(name)?.has(ALL_TENANTS))
+      throw new TypeError(`${quote(name)} is withdrawn from all tenants. Restore it for all first`);
     this.#change('restore', [{ name, tenant }], reason, () => registry.tools.setWithdrawal(name, tenant, undefined));
   }
 
+  /** Takes over withdrawals and restorations that another replica has made and audited. They hold even if not stored. */
+  adopt(changes: readonly { name: string; tenant: string; change: Change }[]): void {
+    const { registry, events } = this.#keeper;
+    for (const { name, tenant, change } of changes) {
+      if (change.action === 'withdraw') registry.withdraw(name, tenant, change.reason as string);
+      else registry.tools.setWithdrawal(name, tenant, undefined);
+      registry.tools.note(name, WITHDRAWAL + tenant, change);
+    }
+    try {
+      this.#storeAll();
+    } catch (error) {
+      events.report(error, `Another replica's withdrawal holds here, but is not in the lock: ${messageOf(error)}`);
+    }
+    this.#keeper.released();
+  }
+
   /** If the change cannot be stored, it throws. A withdrawal then holds for this process, and anything else is undone. */
-  #change(action: string, entries: readonly Entry[], reason: string | undefined, apply: () => void): void {
+  #change(action: Change['action'], entries: readonly Entry[], reason: string | undefined, apply: () => void): void {
     const { registry, audit } = this.#keeper;
     const before = { tools: new Releases(registry.tools), pins: registry.pins && new Map(registry.pins) };
     apply();
+    const isWithdrawal = action === 'withdraw' || action === 'restore';
+    for (const { name, tenant } of entries) {
+      // Prompts and resources have no release of their own.
+      if (name === undefined || !(isWithdrawal || registry.tools.releases.has(name))) continue;
+      const subject = isWithdrawal ? WITHDRAWAL + tenant : RELEASE;
+      // Replicas take the later of two changes, so this one must be later, whatever their clocks say.
+      const last = Date.parse(before.tools.changes.get(name)?.[subject]?.time ?? '') || 0;
+      registry.tools.note(name, subject, {
+        time: new Date(Math.max(Date.now(), last + 1)).toISOString(),
+        action,
+        reason,
+      });
+    }
     let failure: Error | undefined;
     try {
       this.#storeAll();

@@ -2,24 +2,28 @@
 import { canonicalJson } from '../../../extend.ts';
 import type { JsonObject } from '../../../index.ts';
 import { refuse } from '../config/mistakes.ts';
+import { exclusively } from '../files.ts';
 import { hasOwnPlainName, plainName } from '../names.ts';
 import { type Lock, lockMistakes, nameOf, versionOf, writeLockNow } from './lock.ts';
 
 /** How many levels of each part of a lock are maps, whose members change one by one. */
-const DEPTHS = { tools: 1, servers: 1, withdrawn: 2, reserved: 1 } as const;
+const DEPTHS = { tools: 1, servers: 1, withdrawn: 2, reserved: 1, earlier: 1, changes: 2 } as const;
 
 /**
  * Writes what differs between `before` and `after` into the file as it is now. That keeps what another host, or the
  * command, has written there since this host read it.
  */
-export function storeChange(file: string, current: Lock, before: Lock, after: Lock): void {
-  const lock: JsonObject = { lockVersion: Math.max(current.lockVersion, after.lockVersion) };
-  for (const [part, depth] of Object.entries(DEPTHS) as [keyof typeof DEPTHS, number][]) {
-    lock[part] = patched(current[part], before[part], after[part], depth);
-  }
-  const merged = JSON.parse(JSON.stringify({ ...lock, tools: lock.tools ?? {} }));
-  refuse(lockMistakes(merged));
-  writeLockNow(file, merged);
+export function storeChange(file: string, read: () => Lock, before: Lock, after: Lock): void {
+  exclusively(file, () => {
+    const current = read();
+    const lock: JsonObject = { lockVersion: Math.max(current.lockVersion, after.lockVersion) };
+    for (const [part, depth] of Object.entries(DEPTHS) as [keyof typeof DEPTHS, number][]) {
+      lock[part] = patched(current[part], before[part], after[part], depth);
+    }
+    const merged = JSON.parse(JSON.stringify({ ...lock, tools: lock.tools ?? {} }));
+    refuse(lockMistakes(merged));
+    writeLockNow(file, merged);
+  });
 }
 
 function patched(current: unknown, before: unknown, after: unknown, depth: number): unknown {

@@ -1,10 +1,9 @@
 // The lock file: which definitions are released, and to whom.
-import { randomUUID } from 'node:crypto';
-import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import { canonicalJson, isObject } from '../../../extend.ts';
 import type { JsonObject, Tool } from '../../../index.ts';
 import { documentReader } from '../config/jsonc.ts';
 import { fields, listOf, type Mistake, mapOf, mistakesIn, RISK, TEXT } from '../config/mistakes.ts';
+import { replaceFile } from '../files.ts';
 import type { Risk } from '../marks.ts';
 import { sha256, visibleJson } from '../values.ts';
 
@@ -37,10 +36,22 @@ export interface Lock {
   /** By `name@version`. */
   tools: Record<string, Pin>;
   servers?: Record<string, ServerPins> | undefined;
-  /** For each tool's name, the tenants that it is withdrawn from, and why. */
+  /** For each tool's name, the tenants that it is withdrawn from, and why. `*` stands for all. */
   withdrawn?: Record<string, Record<string, string>> | undefined;
   /** For a tool that was released to some tenants alone and has gone, those tenants. It is theirs if it comes back. */
   reserved?: Record<string, string[]> | undefined;
+  /** For each tool's name, what its rollbacks return to, the latest first. */
+  earlier?: Record<string, Pick<Lock, 'tools' | 'reserved'>[]> | undefined;
+  /** For each tool's name, its last change under `release`, and that of each withdrawal under `withdrawal <tenant>`. */
+  changes?: Record<string, Record<string, Change>> | undefined;
+}
+
+/** Something that an operator did to a tool. */
+export interface Change {
+  /** In ISO 8601. */
+  time: string;
+  action: 'accept' | 'release' | 'rollback' | 'withdraw' | 'restore';
+  reason?: string | undefined;
 }
 
 const VERSION_LENGTH = 20;
@@ -70,7 +81,12 @@ export function lockMistakes(value: unknown): Mistake[] {
   const byKey = mapOf({ type: 'object' });
   const servers = mapOf(fields({ instructions: TEXT, prompts: byKey, resources: byKey, resourceTemplates: byKey }));
   const restrictions = { withdrawn: mapOf(mapOf(TEXT)), reserved: mapOf(listOf(TEXT)) };
-  const mistakes = mistakesIn(value, fields({ lockVersion: {}, tools, servers, ...restrictions }, 'tools'));
+  const action = { enum: ['accept', 'release', 'rollback', 'withdraw', 'restore'] };
+  const history = {
+    earlier: mapOf(listOf(fields({ tools, reserved: restrictions.reserved }, 'tools'))),
+    changes: mapOf(mapOf(fields({ time: TEXT, action, reason: { type: 'string' } }, 'time', 'action'))),
+  };
+  const mistakes = mistakesIn(value, fields({ lockVersion: {}, tools, servers, ...restrictions, ...history }, 'tools'));
   if (mistakes.length > 0) return mistakes;
 
   const released = new Set<string>();
@@ -109,11 +125,5 @@ export async function writeLock(file: string, lock: Lock): Promise<void> {
 }
 
 export function writeLockNow(file: string, lock: Lock): void {
-  const draft = `${file}.${randomUUID()}.tmp`;
-  try {
-    writeFileSync(draft, `${visibleJson(JSON.stringify(lock, null, 2))}\n`, { flush: true });
-    renameSync(draft, file);
-  } finally {
-    rmSync(draft, { force: true });
-  }
+  replaceFile(file, `${visibleJson(JSON.stringify(lock, null, 2))}\n`);
 }

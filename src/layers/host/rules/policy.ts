@@ -1,47 +1,33 @@
-// Who may use what: the tenants' allow-lists and data domains.
-import { chosenNamesOf, familiesOf } from '../config/option-checks.ts';
+// Who may use what: the tenants' allow-lists, deny lists and data domains, and the fields that they are not shown.
+import { patternOf } from '../config/option-checks.ts';
 import type { HostOptions, Tenant } from '../config/options.ts';
-import { splitName } from '../names.ts';
 import type { Entry } from '../servers/catalog.ts';
+import { Patterns, type Split, splitterOf } from './patterns.ts';
 
-/** A pattern as it is written, and its part after the server's name. */
-interface Pattern {
-  readonly whole: string;
-  readonly rest: string;
-}
-
-type Split = (pattern: string) => { server: string; rest: string } | undefined;
-
-/** One tenant's allow-list and domains. */
+/** What one tenant may use. */
 class Rights {
-  /** A pattern is tied to one server, so that no other can get in by how it names its tools. */
-  readonly #patterns = new Map<string, Pattern[]>();
-  readonly #allowsAll: boolean;
+  readonly redact: readonly string[] | undefined;
+  readonly #allowed: Patterns;
+  readonly #denied: Patterns;
   readonly #domains: ReadonlySet<string>;
 
-  constructor({ allow, domains }: Tenant, split: Split) {
-    for (const whole of allow) {
-      const parts = split(whole);
-      if (parts)
-        this.#patterns.set(parts.server, [...(this.#patterns.get(parts.server) ?? []), { whole, rest: parts.rest }]);
-    }
-    this.#allowsAll = allow.includes('*');
+  constructor({ allow, deny = [], domains, redact }: Tenant, split: Split) {
+    this.redact = redact;
+    this.#allowed = new Patterns(allow.map(patternOf), split);
+    this.#denied = new Patterns(deny, split);
     this.#domains = new Set(domains);
   }
 
   mayUse(family: string): boolean {
-    return this.#allowsAll || this.#patterns.has(family);
+    return this.#allowed.reaches(family) && !this.#denied.covers(family);
   }
 
-  ruleAgainst({ ownName, listedName, family, marks: { domain } }: Entry): string | undefined {
-    const isAllowed = ({ whole, rest }: Pattern) => matches(rest, ownName) || matches(whole, listedName);
-    if (!this.#allowsAll && !this.#patterns.get(family)?.some(isAllowed)) return 'allow-list';
+  ruleAgainst(entry: Entry): string | undefined {
+    if (!this.#allowed.has(entry)) return 'allow-list';
+    if (this.#denied.has(entry)) return 'deny-list';
+    const { domain } = entry.marks;
     return domain === undefined || this.#domains.has(domain) || this.#domains.has('*') ? undefined : 'domain';
   }
-}
-
-function matches(pattern: string, name: string): boolean {
-  return pattern.endsWith('*') ? name.startsWith(pattern.slice(0, -1)) : name === pattern;
 }
 
 export class Policy {
@@ -49,8 +35,7 @@ export class Policy {
 
   constructor(options: HostOptions) {
     const { tenants } = options;
-    const [families, chosenNames] = [familiesOf(options), chosenNamesOf(options)];
-    const split: Split = (pattern) => chosenNames.get(pattern) ?? splitName(pattern, families);
+    const split = splitterOf(options);
     this.#rights =
       tenants && new Map(Object.entries(tenants).map(([name, tenant]) => [name, new Rights(tenant, split)]));
   }
@@ -62,6 +47,13 @@ export class Policy {
   /** Whether a tenant is allowed anything that is named after a server. If not, that is never started for its callers. */
   mayUse(tenant: string, family: string): boolean {
     return !this.#rights || this.#rights.get(tenant)?.mayUse(family) === true;
+  }
+
+  /** The fields to hide from a tenant in the results of a tool, prompt or resource, if there are any. */
+  hiddenFields(tenant: string, entry: Entry | undefined): readonly string[] | undefined {
+    const [ofTenant, ofEntry] = [this.#rights?.get(tenant)?.redact, entry?.marks.redact];
+    const fields = ofTenant && ofEntry ? [...ofTenant, ...ofEntry] : (ofTenant ?? ofEntry);
+    return fields?.length ? fields : undefined;
   }
 
   /** The rule that hides something from a tenant, if any does. */

@@ -1,5 +1,7 @@
 // What the servers offer, held against the lock: what is served, and what is held back.
 import { quote } from '../../../extend.ts';
+import { listedName } from '../names.ts';
+import { ALL_TENANTS } from '../party.ts';
 import type { Backend } from '../servers/backend.ts';
 import type { Catalog, Entry, ToolVersion } from '../servers/catalog.ts';
 import { type Lock, nameOf } from './lock.ts';
@@ -52,10 +54,13 @@ export class Registry {
 
   /** The reason for which a tool is withdrawn from a tenant. One that came as a withdrawn one went may be the same. */
   withdrawalOf(tool: Entry, tenant: string, catalog: Catalog): string | undefined {
-    const reasonFor = ({ name }: Entry) => this.tools.withdrawals.get(name)?.get(tenant);
+    const reasonFor = ({ name }: Entry) => {
+      const reasons = this.tools.withdrawals.get(name);
+      return reasons?.get(tenant) ?? reasons?.get(ALL_TENANTS);
+    };
     const renamed = this.#precedents.find(
       ({ tool: gone, tenant: from, siblings }) =>
-        from === tenant &&
+        (from === tenant || from === ALL_TENANTS) &&
         gone.server === tool.server &&
         !siblings.has(tool.name) &&
         !catalog.toolsByName.has(gone.listedName) &&
@@ -94,6 +99,13 @@ export class Registry {
     const tool = catalogs.find(({ toolsByName }) => toolsByName.has(name))?.toolsByName.get(name);
     if (tool) return tool.name;
     if (this.tools.releases.has(name) || this.tools.withdrawals.has(name)) return name;
+    // Its server may be down, or not started at all.
+    const pinned = this.pinnedVersions().find(({ pin: { server, definition } }) => {
+      const family = this.backends.get(server)?.family;
+      const chosen = family?.settings.tools?.[definition.name]?.name;
+      return family && name === (chosen ?? listedName(family.prefix, definition.name));
+    });
+    if (pinned) return pinned.name;
     throw new TypeError(`There is no tool ${quote(name)}`);
   }
 

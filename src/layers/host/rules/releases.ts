@@ -1,6 +1,6 @@
 // Which version of a tool is released to whom, and whom it is withdrawn from.
 import { quote } from '../../../extend.ts';
-import { type Lock, nameOf, type Pin } from './lock.ts';
+import { type Change, type Lock, nameOf, type Pin } from './lock.ts';
 
 export interface Version {
   /** `name@version`. */
@@ -14,10 +14,16 @@ export interface Release {
   readonly byTenant: ReadonlyMap<string, Version>;
   /** The tenants that had it to themselves before its last version went. */
   readonly reserved?: readonly string[] | undefined;
-  readonly previous?: Release;
+  readonly previous?: Release | undefined;
 }
 
 const UNRELEASED: Release = { general: undefined, byTenant: new Map() };
+/** How many rollbacks of one tool a lock keeps the definitions for. */
+const STORED_ROLLBACKS = 3;
+
+/** What a change is filed under: a tool's release, or its withdrawal from one tenant. */
+export const RELEASE = 'release';
+export const WITHDRAWAL = 'withdrawal ';
 
 /** The versions in force, each once, the general one first. */
 export function versionsOf({ general, byTenant }: Release): Version[] {
@@ -36,13 +42,16 @@ export class Releases {
   readonly releases: Map<string, Release>;
   /** The reason for each tenant. The inner maps are replaced, never changed. */
   readonly withdrawals: Map<string, ReadonlyMap<string, string>>;
+  /** The last of each kind. The inner records are replaced, never changed. */
+  readonly changes: Map<string, Readonly<Record<string, Change>>>;
 
   constructor(original?: Releases) {
+    this.changes = new Map(original?.changes);
     this.releases = new Map(original?.releases);
     this.withdrawals = new Map(original?.withdrawals);
   }
 
-  static of({ tools, withdrawn = {}, reserved = {} }: Lock): Releases {
+  static of({ tools, withdrawn = {}, reserved = {}, earlier = {}, changes = {} }: Omit<Lock, 'lockVersion'>): Releases {
     const state = new Releases();
     for (const [name, tenants] of Object.entries(reserved))
       state.releases.set(name, { ...UNRELEASED, reserved: tenants });
@@ -57,6 +66,14 @@ export class Releases {
     }
     for (const [name, reasons] of Object.entries(withdrawn))
       state.withdrawals.set(name, new Map(Object.entries(reasons)));
+    for (const [name, locks] of Object.entries(earlier)) {
+      const previous = locks.reduceRight<Release | undefined>(
+        (older, lock) => ({ ...Releases.of(lock).get(name), previous: older }),
+        undefined,
+      );
+      state.releases.set(name, { ...state.get(name), previous });
+    }
+    for (const [name, last] of Object.entries(changes)) state.changes.set(name, last);
     return state;
   }
 
@@ -103,25 +120,49 @@ export class Releases {
     else this.withdrawals.delete(name);
   }
 
+  note(name: string, subject: string, change: Change): void {
+    this.changes.set(name, { ...this.changes.get(name), [subject]: change });
+  }
+
   /** In order of name. */
-  toLock(): Pick<Lock, 'tools' | 'withdrawn' | 'reserved'> {
+  toLock(): Omit<Lock, 'lockVersion' | 'servers'> {
     const releases = sorted(this.releases);
-    const tools = releases.flatMap(([, release]) =>
-      versionsOf(release).map(({ id, pin: { definition, ...rest } }) => {
-        const trials = [...release.byTenant].filter(([, version]) => version.id === id).map(([tenant]) => tenant);
-        return [id, { ...rest, tenants: id === release.general?.id ? undefined : trials.sort(), definition }] as const;
-      }),
-    );
     const withdrawn = sorted(this.withdrawals).map(([name, reasons]) => [name, Object.fromEntries(reasons)] as const);
-    const reserved = releases.flatMap(([name, release]) =>
-      release.reserved ? [[name, [...release.reserved]] as const] : [],
-    );
+    const earlier = releases.flatMap(([name, release]) => {
+      const locks = predecessorsOf(release).map((each) => pinsOf([[name, each]]));
+      return locks.length > 0 ? [[name, locks] as const] : [];
+    });
+    const { tools, reserved } = pinsOf(releases);
     return {
-      tools: Object.fromEntries(tools),
-      withdrawn: withdrawn.length > 0 ? Object.fromEntries(withdrawn) : undefined,
-      reserved: reserved.length > 0 ? (Object.fromEntries(reserved) as Record<string, string[]>) : undefined,
+      tools,
+      withdrawn: recordOf(withdrawn),
+      reserved,
+      earlier: recordOf(earlier),
+      changes: recordOf(sorted(this.changes)),
     };
   }
+}
+
+function pinsOf(releases: readonly (readonly [string, Release])[]): Pick<Lock, 'tools' | 'reserved'> {
+  const tools = releases.flatMap(([, release]) =>
+    versionsOf(release).map(({ id, pin: { definition, ...rest } }) => {
+      const trials = [...release.byTenant].filter(([, version]) => version.id === id).map(([tenant]) => tenant);
+      return [id, { ...rest, tenants: id === release.general?.id ? undefined : trials.sort(), definition }] as const;
+    }),
+  );
+  const reserved = releases.flatMap(([name, release]): [string, string[]][] =>
+    release.reserved ? [[name, [...release.reserved]]] : [],
+  );
+  return { tools: Object.fromEntries(tools), reserved: recordOf(reserved) };
+}
+
+/** The time before a tool's first release is left out, since it would double the entries of every new lock. */
+function predecessorsOf({ previous }: Release, most = STORED_ROLLBACKS): Release[] {
+  return previous && previous !== UNRELEASED && most > 0 ? [previous, ...predecessorsOf(previous, most - 1)] : [];
+}
+
+function recordOf<Value>(entries: readonly (readonly [string, Value])[]): Record<string, Value> | undefined {
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
 function sorted<Value>(byName: ReadonlyMap<string, Value>): [string, Value][] {

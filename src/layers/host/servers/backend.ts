@@ -1,14 +1,25 @@
 // One server of the host's options, with all its connections.
+import { isDeepStrictEqual } from 'node:util';
 import { andThen, messageOf, noop, quote } from '../../../extend.ts';
-import { type Implementation, isMcpError, type ListName, type MaybePromise, McpError } from '../../../index.ts';
+import {
+  type Authorizer,
+  type Client,
+  type Implementation,
+  isMcpError,
+  type ListName,
+  type MaybePromise,
+  McpError,
+} from '../../../index.ts';
+import type { Target } from '../../../node/index.ts';
 import type { HostLimits, ServerSettings } from '../config/options.ts';
 import { isQuestion, LISTS } from '../methods.ts';
 import type { ServerNames } from '../names.ts';
 import type { Party } from '../party.ts';
 import type { Events } from '../records/events.ts';
 import type { Version } from '../rules/releases.ts';
-import { Catalog, type CatalogSource, type Offer } from './catalog.ts';
+import { Catalog, type CatalogSource, NO_OFFER, type Offer } from './catalog.ts';
 import type { ConnectionSetup } from './connection.ts';
+import { authorizerOf } from './credentials.ts';
 import { type Monitor, MonitoredConnection, type State } from './monitored.ts';
 import { Pool } from './pool.ts';
 
@@ -17,6 +28,8 @@ export interface BackendOwner {
   readonly info: Implementation;
   readonly limits: HostLimits;
   readonly events: Events;
+  /** Gets the client of each connection before it connects. */
+  readonly onClient?: ((client: Client, server: string) => void) | undefined;
   pinsOf(name: string): readonly Version[];
   /** A connection has a new catalog, or has come up or gone down. */
   changed(backend: Backend, connection: MonitoredConnection, lists: readonly ListName[], isNews: boolean): void;
@@ -31,8 +44,8 @@ export type View = { readonly backend: Backend; readonly catalog: Catalog } & (
 
 export class Backend implements CatalogSource, Monitor {
   readonly name: string;
-  readonly settings: ServerSettings;
-  readonly family: ServerNames & { readonly settings: ServerSettings };
+  settings: ServerSettings;
+  family: ServerNames & { readonly settings: ServerSettings };
   readonly limits: HostLimits;
   readonly pool: Pool<MonitoredConnection>;
   familiarTools: ReadonlySet<string> = new Set();
@@ -48,7 +61,9 @@ export class Backend implements CatalogSource, Monitor {
     owner: BackendOwner,
   ) {
     const { events, info, limits } = owner;
-    const { target, isolation, timeout, client } = settings;
+    const { target, isolation, client, auth } = settings;
+    const timeout = () => this.settings.timeout;
+    let authorizer: Promise<Authorizer> | undefined;
     this.name = name;
     this.settings = settings;
     this.family = family;
@@ -58,7 +73,14 @@ export class Backend implements CatalogSource, Monitor {
       info,
       target,
       client,
-      timeout,
+      get timeout() {
+        return timeout();
+      },
+      authorizer() {
+        authorizer ??= auth && authorizerOf(auth);
+        return authorizer;
+      },
+      onClient: (each) => owner.onClient?.(each, name),
       mayAsk: isQuestion,
       onStrayLog: ({ level, data }) => events.tell('log', `${name} (${level}): ${quote(data, 1000)}`, name),
       onFault: (error) => events.report(error, `${name}: ${messageOf(error)}`, 'fault', name),
@@ -88,6 +110,29 @@ export class Backend implements CatalogSource, Monitor {
       !this.pool.isPersonal &&
       (!hasServed || this.settings.isolation === 'shared' || (!principal.isShared && 'attach' in this.settings.target))
     );
+  }
+
+  /** Whether its connections would be opened in just the same way under other settings. */
+  canKeepRunning(settings: ServerSettings): boolean {
+    const [before, after] = [this.settings.target, settings.target];
+    if ('attach' in before || 'attach' in after ? before !== after : !isSameTarget(before, after)) return false;
+    const opening = ({ auth, isolation, client, roots = false, disabled = false }: ServerSettings) => [
+      auth,
+      isolation,
+      client,
+      roots,
+      disabled,
+    ];
+    return isDeepStrictEqual(opening(this.settings), opening(settings));
+  }
+
+  /** Names and marks anew what each connection has listed, after the options or the lock have changed. */
+  remark(settings = this.settings, family = this.family): void {
+    this.settings = settings;
+    this.family = family;
+    for (const connection of this.pool.all()) {
+      if (connection.catalog.offer !== NO_OFFER) connection.catalog = this.catalogOf(connection.catalog.offer);
+    }
   }
 
   /** Starts the first connection, or has all list again. `pinned` are the server's own names of its tools in the lock. */
@@ -174,4 +219,10 @@ export class Backend implements CatalogSource, Monitor {
     if (!isMcpError(problem) || problem.kind === 'cancelled') throw problem;
     return { backend: this, catalog, problem };
   }
+}
+
+/** An authorizer or a stream is the same only if it is that very object. */
+function isSameTarget(before: Target, after: Target): boolean {
+  const [old, next] = [before, after] as [{ auth?: unknown; stream?: unknown }, { auth?: unknown; stream?: unknown }];
+  return old.auth === next.auth && old.stream === next.stream && isDeepStrictEqual(before, after);
 }

@@ -120,7 +120,10 @@ export class Catalog {
       }
       const fresh = toolVersion(definition, source);
       const same = known?.toolsByName.get(fresh.name);
-      const isSame = same?.id === fresh.id && canonicalJson(same.marks) === canonicalJson(fresh.marks);
+      const isSame =
+        same?.id === fresh.id &&
+        same.listedName === fresh.listedName &&
+        canonicalJson(same.marks) === canonicalJson(fresh.marks);
       if (!fresh.marks.disabled) this.tools.push(isSame ? same : fresh);
     }
     index(this.toolsByName, this.tools, source);
@@ -194,6 +197,8 @@ function toolVersion(offered: Tool, source: CatalogSource): ToolVersion {
   const definition = asPinned(offered, server, pins);
   const version = versionOf(server, definition);
   const own = { ...marksOfTool(family.settings, ownName), ...marksOfTool(settings, ownName) };
+  const lists = [marksOfTool(family.settings, ownName), settings, own].flatMap((marks) => marks?.redact ?? []);
+  const redact = lists.length > 0 ? lists : undefined;
   const shown = own.name ?? listedName(family.prefix, ownName);
   return {
     kind: 'tools',
@@ -205,7 +210,7 @@ function toolVersion(offered: Tool, source: CatalogSource): ToolVersion {
     version,
     family: family.name,
     server,
-    marks: marksOf(family.settings, { ...settings, ...own }, pins[0]?.pin),
+    marks: marksOf(family.settings, { ...settings, ...own, redact }, pins[0]?.pin),
     definition,
     listed: { ...renamed(offered, shown), inputSchema: { ...offered.inputSchema, type: 'object' } },
   };
@@ -231,6 +236,9 @@ function marksOf(settings: ServerSettings, own: Marks, pin?: Pin): Entry['marks'
     approval: mark('approval'),
     disabled: mark('disabled'),
     checkArguments: mark('checkArguments'),
+    cost: mark('cost'),
+    // A tool's own list adds to its server's, so that naming one more field never shows another.
+    redact: (own.redact ?? settings.redact) && [...new Set([...(settings.redact ?? []), ...(own.redact ?? [])])],
     degradation: mark('degradation'),
     replacement: mark('replacement'),
   };

@@ -1,6 +1,7 @@
 // One connection to a server, or one child process, and the principal that it belongs to.
 import { exactNumbers, hasHandshake, noop, quote } from '../../../extend.ts';
 import {
+  type Authorizer,
   type Caller,
   Client,
   type ClientCapabilities,
@@ -49,6 +50,10 @@ export interface ConnectionSetup extends Operator {
   readonly timeout: number | undefined;
   /** Which of the server's requests are passed on to a caller. */
   mayAsk(method: string): boolean;
+  /** Gives what takes the place of the target's own `auth`. */
+  authorizer?(): Promise<Authorizer> | undefined;
+  /** Gets each client before it connects. */
+  onClient?(client: Client): void;
 }
 
 const NO_HEADERS: Record<string, string> = {};
@@ -86,9 +91,14 @@ export abstract class Connection {
   /** The server says that these lists have changed, or its connection was lost and any may have. */
   protected abstract listsChanged(lists: readonly ListName[], wasLost: boolean): void;
 
+  /** Whether a call is in flight on it, or waits for a person. */
+  get isInUse(): boolean {
+    return this.#visitors > 0;
+  }
+
   /** Whether nobody would notice right now if it closed. */
   get isIdle(): boolean {
-    return this.#visitors === 0 && this.watches.size === 0;
+    return !this.isInUse && this.watches.size === 0;
   }
 
   /** Keeps the connection in use while some work lasts. Meanwhile the party can be asked the server's questions. */
@@ -174,13 +184,16 @@ export abstract class Connection {
   async #open(): Promise<Client> {
     const { target } = this.setup;
     const { caller, tenant, checksScopes } = this.principal;
+    const authorizing = this.setup.authorizer?.();
+    const auth = authorizing && (await authorizing);
     const transport =
       'attach' in target
         ? inMemory(target, { caller, checksScopes })
-        : await transportTo(filledIn(target, tenant, caller?.id));
+        : await transportTo({ ...filledIn(target, tenant, caller?.id), ...(auth && { auth }) });
     await this.#dropped;
     if (this.isClosed) throw new McpError('connection', 'not-sent', 'The client is closed');
     const client = this.#newClient();
+    this.setup.onClient?.(client);
     this.#client = client;
     await client.connect(transport).catch((error) => {
       throw isMcpError(error) ? new McpError(error.kind, 'not-sent', error.message, { ...error }) : error;
