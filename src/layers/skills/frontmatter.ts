@@ -4,9 +4,11 @@ import type { JsonObject } from '../../core.ts';
 import { isObject, messageOf } from '../../extend.ts';
 
 const OPENING = /^\ufeff?---[ \t]*\r?\n/;
-const CLOSING = /^---[ \t]*(?:\r?\n|$)/m;
+const CLOSING = /(?<=^|\n)---[ \t]*(?:\r?\n|$)/;
 /** A client parses what a server sends, and YAML is slow to parse. */
 const MAX_HEAD_LENGTH = 65_536;
+/** Tags such as `!!set` would give values that turn into nothing in JSON. */
+const YAML_OPTIONS = { logLevel: 'error', resolveKnownTags: false } as const;
 
 /** Splits the text of a `SKILL.md`. What it throws completes a sentence about the file. */
 export function splitSkillFile(text: string): { head: JsonObject; body: string } {
@@ -20,7 +22,7 @@ export function splitSkillFile(text: string): { head: JsonObject; body: string }
   try {
     // The opening line stays, so that the line numbers in an error are those of the file.
     const yaml = `---\n${rest.slice(0, closing.index).replaceAll('\r\n', '\n')}`;
-    head = JSON.parse(JSON.stringify(parse(yaml, { logLevel: 'error' }), refuseInfinite));
+    head = JSON.parse(JSON.stringify(parse(yaml, YAML_OPTIONS), refuseInfinite));
   } catch (cause) {
     const [firstLine = ''] = messageOf(cause).split('\n');
     throw new Error(`its front matter cannot be read: ${firstLine.replace(/:$/, '')}`, { cause });

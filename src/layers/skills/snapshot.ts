@@ -2,7 +2,7 @@
 import type { MaybePromise, Resource } from '../../core.ts';
 import { deepFreeze, messageOf, printable, quote } from '../../extend.ts';
 import { digestOf, textOf } from './bytes.ts';
-import { checkedFrontmatter } from './common/entries.ts';
+import { checkedFrontmatter, checkOptionalFields } from './common/entries.ts';
 import { folderOf, nameOf, SKILL_FILE, type Skill } from './common/protocol.ts';
 import { splitSkillFile } from './frontmatter.ts';
 import { mediaTypeOf } from './media-types.ts';
@@ -129,6 +129,7 @@ function describe(uri: string, files: ReadonlyMap<string, ServedFile>): Skill {
   const { content, resource } = files.get(uri) as ServedFile;
   if (typeof content !== 'string') throw new Error('it is not UTF-8 text. Save it in that encoding');
   const frontmatter = checkedFrontmatter(splitSkillFile(content).head, decodeURIComponent(nameOf(folderOf(uri))));
+  checkOptionalFields(frontmatter);
   Object.assign(resource, { name: frontmatter.name, description: frontmatter.description });
   const resources = Array.from(files, ([uri, file]) => ({
     uri,

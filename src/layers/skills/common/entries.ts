@@ -6,6 +6,7 @@ import { type Frontmatter, folderOf, nameOf, SKILL_FILE, type Skill } from './pr
 const NAME = /^[a-z0-9]+(?:-[a-z0-9]+)*$/;
 const MAX_NAME_LENGTH = 64;
 const MAX_DESCRIPTION_LENGTH = 1024;
+const MAX_COMPATIBILITY_LENGTH = 500;
 const DIGEST = /^sha256:[\da-f]{64}$/;
 /** A segment that is empty or only dots, a backslash, or a slash in disguise: each could lead a host astray on disk. */
 const UNSAFE_PATH = /(?:^|\/)(?:\.|%2e){0,2}(?:\/|$)|\\|%(?:2f|5c|00)|\0/i;
@@ -46,11 +47,28 @@ export function checkedFrontmatter(head: JsonObject, folderName: string): Frontm
   }
   if (name !== folderName) throw new Error(`its name is ${quote(name)}, but its folder is ${quote(folderName)}`);
   if (typeof description !== 'string' || description.trim() === '') throw new Error('it has no description');
-  // The format counts characters, of which some take two units of a string.
-  if ([...description.slice(0, 2 * MAX_DESCRIPTION_LENGTH + 1)].length > MAX_DESCRIPTION_LENGTH) {
+  if (isLonger(description, MAX_DESCRIPTION_LENGTH)) {
     throw new Error(`its description is over ${MAX_DESCRIPTION_LENGTH} characters`);
   }
   return head as Frontmatter;
+}
+
+/** Throws unless the optional fields keep to the format. Only a server checks: some clients refuse a whole list over one. */
+export function checkOptionalFields({ compatibility, metadata = {} }: Frontmatter): void {
+  const isText = typeof compatibility === 'string' && compatibility !== '';
+  if (compatibility !== undefined && (!isText || isLonger(compatibility, MAX_COMPATIBILITY_LENGTH))) {
+    throw new Error(`its compatibility must be a text of 1 to ${MAX_COMPATIBILITY_LENGTH} characters`);
+  }
+  if (!isObject(metadata)) throw new Error('its metadata must be a mapping');
+  for (const [key, value] of Object.entries(metadata)) {
+    if (typeof value !== 'string')
+      throw new Error(`its metadata ${quote(key)} must be a text. Put the value in quotes`);
+  }
+}
+
+/** The format counts characters, of which some take two units of a string. */
+function isLonger(text: string, limit: number): boolean {
+  return text.length > limit && [...text.slice(0, 2 * limit + 1)].length > limit;
 }
 
 /** The decoded path of a URI inside a skill's folder, or nothing if it is not safely inside. */

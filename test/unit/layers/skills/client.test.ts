@@ -75,7 +75,11 @@ it.each([
   [withFile({ digest: 'md5:00' }), 'without a SHA-256 digest and a size'],
   [withFile({ size: -1 }), 'without a SHA-256 digest and a size'],
 ])('leaves an unsound entry out of the list, and refuses to get it: %#', async (change, cause) => {
-  const other = { uri: 'github://o/r/c/SKILL.md', frontmatter: { name: 'c', description: 'd' }, resources: 'dynamic' };
+  const other = {
+    uri: 'github://o/r/c/SKILL.md',
+    frontmatter: { name: 'c', description: 'd', metadata: { version: 1 } },
+    resources: 'dynamic',
+  };
   const { skills } = await carelessServer([{ ...SOUND, ...change }, other]);
   expect(await skills.list()).toEqual([other]);
   expect(takeReports().map(({ error }) => error.message)).toEqual([expect.stringContaining(cause)]);

@@ -23,7 +23,7 @@ async function serve(files, settings?, options?, revision: any = MODERN) {
 }
 
 describe.each(ERAS)('in %s', (revision) => {
-  const manifest = skillText('refunds', 'license: MIT\nmetadata:\n  tags: [a, b]\n  since: 2024-01-02\n');
+  const manifest = skillText('refunds', 'license: MIT\ntags: [a, b]\nmetadata:\n  since: 2024-01-02\n');
   const files = {
     'refunds/SKILL.md': manifest,
     'refunds/forms/é 100%.txt': 'Größe',
@@ -39,7 +39,8 @@ describe.each(ERAS)('in %s', (revision) => {
         name: 'refunds',
         description: 'How to do refunds',
         license: 'MIT',
-        metadata: { tags: ['a', 'b'], since: '2024-01-02' },
+        tags: ['a', 'b'],
+        metadata: { since: '2024-01-02' },
       },
       resources: [
         listed('skill://refunds/SKILL.md', manifest),
@@ -206,6 +207,9 @@ describe('a bad skill', () => {
     [head('name: a\ndescription: d\nweight: .inf'), 'JSON cannot hold the value of weight'],
     [head('name: A_b\ndescription: d'), 'lower-case letters, digits and single inner hyphens, not "A_b"'],
     [skillText('b'), 'its name is "b", but its folder is "a"'],
+    [skillText('a', 'metadata:\n  version: 1.0\n'), 'its metadata "version" must be a text. Put the value in quotes'],
+    [skillText('a', 'metadata:\n'), 'its metadata must be a mapping'],
+    [skillText('a', 'compatibility: ""\n'), 'its compatibility must be a text of 1 to 500 characters'],
     [head('name: a'), 'it has no description'],
     [head(`name: a\ndescription: ${'d'.repeat(1025)}`), 'its description is over 1024 characters'],
     [Buffer.from(`\ufeff${skillText('a')}`, 'utf16le'), 'it is not UTF-8 text'],
