@@ -1,8 +1,7 @@
 import { execFileSync } from 'node:child_process';
-import { chromium } from 'playwright-core';
 
-/** Starts the browser that `CHROMIUM` names, or the one on the path. */
-export function launchChromium() {
+/** Starts the browser that `CHROMIUM` names, or the one on the path. Each suite passes its own Playwright. */
+export function launchChromiumWith(chromium) {
   return chromium.launch({
     executablePath: process.env.CHROMIUM ?? execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim(),
     // Playwright switches off updates and background traffic. No other name than ours is even looked up.
