@@ -18,12 +18,14 @@ type Holdings = Record<Use, number>;
 const CALL_OVERHEAD = 1024;
 /** A message up to this length is always read, since it may be a cancellation or an answer that frees memory. */
 const ALWAYS_READ = 16_384;
+/** The part of the whole budget that each use may take. */
+const PART = { work: 0.5, watching: 0.375 };
 const NOTHING: Holdings = { work: 0, watching: 0, output: 0 };
 
 /**
  * Counts the bytes that peers make one server or client hold, and says when there is no room for more.
  *
- * Of `maxHeldBytes`, work may take half and subscriptions a quarter, so that neither starves the other. Answers may
+ * Of `maxHeldBytes`, work may take half and subscriptions three eighths, so that neither starves the other. Answers may
  * take whatever is free, as their calls have run. The last eighth is kept from peers that are over their share.
  */
 export class MemoryBudget {
@@ -109,7 +111,8 @@ export class MemoryBudget {
   }
 
   #mostAtOnce(use: 'work' | 'watching'): number {
-    return Math.min(this.#limits.maxHeldBytes / 2, this.#limits.maxHeldBytesPerPeer) / (use === 'work' ? 1 : 2);
+    const { maxHeldBytes, maxHeldBytesPerPeer } = this.#limits;
+    return Math.min(maxHeldBytes * PART[use], maxHeldBytesPerPeer / (use === 'work' ? 1 : 2));
   }
 
   #passedLimit(account: Account, use: Use, bytes: number): 'maxHeldBytes' | 'maxHeldBytesPerPeer' | undefined {
@@ -121,7 +124,7 @@ export class MemoryBudget {
     if (use === 'output') return total > budget * (isOverShare ? 7 / 8 : 1) ? 'maxHeldBytes' : undefined;
     if (isOverShare) return 'maxHeldBytesPerPeer';
     // New work stops a little early, so that what was let in can still be answered.
-    const isFull = total > budget * (15 / 16) || this.#all[use] + bytes > budget / (use === 'work' ? 2 : 4);
+    const isFull = total > budget * (15 / 16) || this.#all[use] + bytes > budget * PART[use];
     return isFull ? 'maxHeldBytes' : undefined;
   }
 }

@@ -10,7 +10,8 @@ export interface StreamLink extends LineSink {
 // One write for a whole tick would have the two sides take turns. So the first output leaves early, for the peer to
 // work on while we make more, and each later write is four times as large.
 const FIRST_FLUSH_LENGTH = 2048;
-const LAST_FLUSH_LENGTH = 65_536;
+// V8 gives a string of over 128 kB pages of its own, which costs more than a further write. A character may take two bytes.
+const LAST_FLUSH_LENGTH = 32_768;
 
 /** Messages as lines over a pair of streams, for either role. What is sent in one tick leaves in few writes. */
 export class LineStream {

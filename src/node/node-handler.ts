@@ -36,7 +36,18 @@ type FrameworkRequest = IncomingMessage & { body?: unknown; originalUrl?: string
 
 /** Events leave early once there is this much, so that the backlog shows how far behind the client is. */
 const FLUSH_LENGTH = 16_384;
-const LARGE_BODY = 262_144;
+/** Node copies text to join it to the head, which is the quickest way only for a short body. */
+const SHORT_BODY = 8192;
+const SCRATCH_BYTES = 786_432;
+
+let scratch: Buffer | undefined;
+
+/** `Buffer.from` goes over text twice, to measure it and to encode it. With room to spare, once is enough. */
+function utf8Of(text: string): Buffer {
+  if (text.length * 3 > SCRATCH_BYTES) return Buffer.from(text);
+  scratch ??= Buffer.allocUnsafeSlow(SCRATCH_BYTES);
+  return Buffer.from(scratch.subarray(0, scratch.write(text)));
+}
 
 class NodeIo implements HttpIo<IncomingMessage> {
   readonly native: FrameworkRequest;
@@ -86,11 +97,11 @@ class NodeIo implements HttpIo<IncomingMessage> {
 
   respond(status: number, headers: string[], body: string): void {
     if (this.#response.headersSent) return;
-    const length = Buffer.byteLength(body);
+    const bytes = body.length > SHORT_BODY ? utf8Of(body) : undefined;
+    const length = bytes?.length ?? Buffer.byteLength(body);
     if (status !== 204) headers.push('content-length', `${length}`);
-    // ASCII needs no encoding. Node would copy text to join it to the head, which for a large body costs more than a buffer.
-    const encoding = length === body.length ? 'latin1' : 'utf8';
-    this.#writeHead(status, headers).end(length > LARGE_BODY ? Buffer.from(body, encoding) : body, encoding);
+    // ASCII needs no encoding.
+    this.#writeHead(status, headers).end(bytes ?? body, length === body.length ? 'latin1' : 'utf8');
     this.#bound();
   }
 

@@ -28,7 +28,12 @@ export class ToolError extends Error {
   readonly data: unknown;
 
   constructor(message: string, options: { code?: ToolFault | (string & {}); data?: unknown; cause?: unknown } = {}) {
-    super(message, options);
+    const text = String(message ?? '');
+    // It is a result and not a bug, and recording the stack would cost more than the rest of the call.
+    const { stackTraceLimit } = Error as { stackTraceLimit?: number };
+    Reflect.set(Error, 'stackTraceLimit', 0);
+    super(text, options);
+    Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
     this.code = options.code ?? 'failed';
     this.data = options.data;
     Object.defineProperty(this, AS_RESULT, { value: true });

@@ -90,8 +90,13 @@ export class ResultWriter {
 
 /** Takes out what only revisions without a handshake have. */
 function withoutDefaults(result: JsonObject, cacheable: boolean): string {
+  if (!cacheable && result.resultType === undefined && isOwnMeta(result._meta)) return stringifyExact(result);
   const meta = metaOf(result) && without(result._meta as JsonObject, META_SERVER_INFO);
   const hints = cacheable ? { ttlMs: undefined, cacheScope: undefined } : undefined;
   const _meta = meta && Object.keys(meta).length > 0 ? meta : undefined;
   return stringifyExact(merge(result, { resultType: undefined, _meta, ...hints }));
+}
+
+function isOwnMeta(meta: unknown): boolean {
+  return isObject(meta) && meta[META_SERVER_INFO] === undefined && Object.keys(meta).length > 0;
 }

@@ -44,6 +44,27 @@ async function inquiry(option: string, within: object, beyond: object) {
   }
 }
 
+const listOf = (item: (index: number) => string, length: number) => () => `{"items":[${range(length).map(item)}]}`;
+const HEAVY = [
+  listOf(() => '{}', 500_000),
+  listOf((index) => `{"k${index}":0}`, 200_000),
+  listOf(() => '{"30":0}', 100_000),
+  () => `{"text":"${'€'.repeat(8_000_000)}"}`,
+];
+
+const keptArguments: unknown[] = [];
+server.tool({ name: 'keep' }, (args) => new Promise<never>(() => keptArguments.push(args)));
+let lastId = 0;
+
+/** Has a peer's calls held until one is refused, and gives that refusal. */
+function fill(peer: ReturnType<typeof pipe>, makeArguments: () => string): string {
+  const args = makeArguments();
+  for (;;) {
+    const [refusal] = peer.send(message(++lastId, 'tools/call', { name: 'keep', arguments: '*' }).replace('"*"', args));
+    if (refusal) return refusal.error.message;
+  }
+}
+
 export const ENGINE_CASES: Record<string, (limit: number, option: string) => unknown> = {
   async maxMessageBytes(limit, option) {
     const ofSize = (bytes: number, filler: string) => {
@@ -78,8 +99,26 @@ export const ENGINE_CASES: Record<string, (limit: number, option: string) => unk
     const peer = pipe();
     assert.ok(peer.send(nested(limit))[0].result);
     assertNames(peer.send(nested(limit + 1))[0].error.message, option);
-    // The deepest that the limit on size lets through.
-    assertNames(peer.send(nested(server.limits.maxMessageBytes / 2 - 100))[0].error.message, option);
+    assertNames(peer.send(nested(1_000_000))[0].error.message, option);
+    // The deepest that the limit on size lets through is too heavy even to be looked at.
+    const deepest = nested(server.limits.maxMessageBytes / 2 - 100);
+    assertNames(peer.send(deepest)[0].error.message, 'maxHeldBytesPerPeer');
+  },
+
+  maxHeldBytes(limit, option) {
+    // Each peer sends the shapes that are heaviest for their length, and prose, until all of them are refused.
+    const refusals = range(12).flatMap(() => {
+      const peer = pipe();
+      return HEAVY.map((args) => fill(peer, args));
+    });
+    assertNames(refusals.at(-1), option);
+    assert.ok(server.heldBytes <= limit);
+  },
+
+  maxHeldBytesPerPeer(limit, option) {
+    const peer = pipe();
+    for (const args of HEAVY) assertNames(fill(peer, args), option);
+    assert.ok(server.heldBytes <= limit);
   },
 
   maxBatchLength(limit, option) {
