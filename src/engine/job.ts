@@ -151,7 +151,7 @@ export class Job<JobTerms extends Terms = Terms, Call = unknown> implements Held
     // A line that was cut from a larger chunk keeps all of that alive. When memory matters, a copy takes its place.
     if (!memory.isRoomyFor(this.#source)) this.#source = ` ${this.#source}`.slice(1);
     this.#charge = new Charge(memory, this.reply.account, this.use);
-    this.#charge.set(memory.weightOf(this.#source));
+    this.#charge.set(memory.weightOf(this.#source, this.use));
     if (this.id === undefined) {
       this.#charge.endWith(this);
       return;

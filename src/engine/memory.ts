@@ -93,9 +93,9 @@ export class MemoryBudget {
     return this.#total + mostWeight(text) <= this.#plenty;
   }
 
-  /** What to charge for keeping a message. */
-  weightOf(text: string): number {
-    return this.isRoomyFor(text) ? mostWeight(text) : weigh(text) + CALL_OVERHEAD;
+  /** What to charge for keeping a message. A subscription is kept for long, so it is always weighed. */
+  weightOf(text: string, use: Use = 'work'): number {
+    return use === 'work' && this.isRoomyFor(text) ? mostWeight(text) : weigh(text) + CALL_OVERHEAD;
   }
 
   /**

@@ -6,7 +6,13 @@ import { PASSED, runScript } from './child.ts';
 
 const TIMEOUT = 60_000;
 /** In MiB. The cases that are named hold what their limit allows, which is more than the others need. */
-const HEAP: Record<string, number> = { maxHeldBytes: 1024, maxHeldBytesPerPeer: 640, maxMessageBytes: 320, maxBufferedBytes: 384, maxSubscriptions: 320 };
+const HEAP: Record<string, number> = {
+  maxHeldBytes: 1024,
+  maxHeldBytesPerPeer: 640,
+  maxMessageBytes: 320,
+  maxBufferedBytes: 384,
+  maxSubscriptions: 320,
+};
 const USUAL_HEAP = 160;
 
 const limits = { ...new Server({ name: 'defaults', version: '1' }).limits, ...DEFAULT_HTTP_LIMITS };
