@@ -21,4 +21,4 @@ export { hasHandshake } from './protocol/revisions.ts';
 export { resultOfToolError } from './protocol/tool-error.ts';
 export { plainSpelling, type UriMatch, UriTable } from './protocol/uri-table.ts';
 export { isVisible, requireScopes } from './server/features/access.ts';
-export { constantPage, deepFreeze, firstIndex } from './server/features/pages.ts';
+export { constantResult, deepFreeze, firstIndex } from './server/features/pages.ts';

@@ -42,7 +42,7 @@ export class ResultWriter {
     this.#cacheableHead = `${this.#head},${membersOf(UNCACHED)}`;
   }
 
-  /** Has a page of a list serialised only once for each revision. */
+  /** Has the result of a cacheable method serialised only once for each revision. */
   keepConstant(page: JsonObject): void {
     if (!this.#constants.has(page)) this.#constants.set(page, {});
   }
@@ -54,7 +54,7 @@ export class ResultWriter {
     if (job.wasKeptOpen) {
       return `{"resultType":"complete","_meta":{${subscriptionIdMember(job.id)},${membersOf(this.#meta)}}}`;
     }
-    const texts = job.row?.itemKey === undefined ? undefined : this.#constants.get(result);
+    const texts = job.row?.cacheable ? this.#constants.get(result) : undefined;
     if (texts === undefined) return this.#writeComplete(job, result);
     const { id } = job.terms.revision;
     texts[id] ??= this.#writeComplete(job, result);

@@ -1,14 +1,16 @@
 // The pages of one server. Several tools may show the same one.
 import type { BaseServer, CacheHints, MaybePromise, Registration, ServerCall, Settings } from '../../core.ts';
-import { andThen, isVisible, messageOf, quote } from '../../extend.ts';
+import { andThen, constantResult, isVisible, messageOf, quote } from '../../extend.ts';
 import { resources } from '../../features.ts';
 import { APPS_EXTENSION, PAGE_TYPE, type PageMeta } from './protocol.ts';
 import { policyOf } from './sandbox.ts';
 
+type MakeHtml<Context = unknown> = (call: ServerCall<Context>) => MaybePromise<string>;
+
 /** The page that shows a tool's result. To share one between tools, give them the same object. */
 export interface AppPage<Context = unknown> extends PageMeta {
   /** A whole HTML document, or a function that gives it each time that it is read. */
-  html: string | ((call: ServerCall<Context>) => MaybePromise<string>);
+  html: string | MakeHtml<Context>;
   /** The default is `ui://<server>/<first tool>.html`. */
   uri?: string;
   cache?: CacheHints;
@@ -44,14 +46,15 @@ export function appPages<Context>(server: BaseServer<Context>): AddPage {
     }
     const tools = new Set<Settings>();
     const shared = { uri, mimeType: PAGE_TYPE, ...(Object.keys(ui).length > 0 && { _meta: { ui } }) };
+    const resultOf = (text: string) => ({ contents: [{ ...shared, text }], ...cache });
+    // A page has its scripts bundled in, so it is worth serialising only once.
+    const fixed = typeof html === 'string' ? resultOf(html) : undefined;
+    const read = (_: string, call: ServerCall) =>
+      fixed ? constantResult(server, fixed) : andThen((html as MakeHtml)(call), resultOf);
+    const visible = (call: ServerCall) => [...tools].some((settings) => isVisible(settings, call));
     const resource = (server as BaseServer)
       .install(resources)
-      .resource(
-        { ...shared, name: toolName },
-        (_, call) =>
-          andThen(typeof html === 'string' ? html : html(call), (text) => ({ contents: [{ ...shared, text }] })),
-        { cache, scopes, visible: (call) => [...tools].some((settings) => isVisible(settings, call)) },
-      );
+      .resource({ ...shared, name: toolName }, read, { scopes, visible });
     return { uri, resource, tools };
   }
 

@@ -1,8 +1,10 @@
+const HEX_PAIRS = /* @__PURE__ */ Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, '0'));
+
 /** A file's digest, as skills list it. */
 export async function digestOf(bytes: Uint8Array): Promise<string> {
   const hash = new Uint8Array(await crypto.subtle.digest('SHA-256', bytes as Uint8Array<ArrayBuffer>));
   let digest = 'sha256:';
-  for (const byte of hash) digest += byte.toString(16).padStart(2, '0');
+  for (const byte of hash) digest += HEX_PAIRS[byte];
   return digest;
 }
 

@@ -8,7 +8,7 @@ import type {
   ResourceSettings,
   ServerCall,
 } from '../../core.ts';
-import { constantPage, firstIndex, invalidParams, isVisible, quote } from '../../extend.ts';
+import { constantResult, firstIndex, invalidParams, isVisible, quote } from '../../extend.ts';
 import { resources } from '../../features.ts';
 import { folderOf, methods, nameOf, SKILLS_EXTENSION, type Skill } from './common/protocol.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -127,7 +127,7 @@ export class Shelf {
       return this.#makePage(key, all, start, call) as Record<Key, Item[]>;
     }
     if (!this.#pages.has(first)) this.#pages.set(first, this.#makePage(key, all, start, call));
-    return constantPage(this.#server, this.#pages.get(first) as Record<Key, Item[]>);
+    return constantResult(this.#server, this.#pages.get(first) as Record<Key, Item[]>);
   }
 
   #makePage(key: string, all: readonly Shelved<{ uri: string }>[], start: number, call: ServerCall): JsonObject {

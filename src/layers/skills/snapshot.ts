@@ -1,6 +1,6 @@
 // Reads a tree of files into skills. What is served is this copy, so a file can never differ from its digest.
 import type { MaybePromise, Resource } from '../../core.ts';
-import { deepFreeze, messageOf, printable, quote } from '../../extend.ts';
+import { deepFreeze, messageOf, noop, printable, quote } from '../../extend.ts';
 import { digestOf, textOf } from './bytes.ts';
 import { checkedFrontmatter, checkOptionalFields } from './common/entries.ts';
 import { folderOf, nameOf, SKILL_FILE, type Skill } from './common/protocol.ts';
@@ -47,16 +47,21 @@ export async function takeSnapshot(tree: Tree, prefix: string | undefined): Prom
   const top = [prefix, await ownName(tree)].filter((part) => part !== undefined);
   const uriOf = (path: string) => `skill://${[...top, path].join('/').split('/').map(encodeURIComponent).join('/')}`;
 
-  for (const [manifest, paths] of bySkill) {
+  const fitting = [...bySkill].filter(([manifest, paths]) => {
+    const excess = excessOf(paths.map((path) => tree.get(path) as SourceFile));
+    if (excess) snapshot.faults.push(faultOf(manifest, excess));
+    return !excess;
+  });
+  const loaded = await loadAll(new Set(fitting.flatMap(([, paths]) => paths)), async (path) =>
+    load(tree, path, uriOf(path)),
+  );
+
+  for (const [manifest, paths] of fitting) {
     try {
-      checkLimits(paths.map((path) => tree.get(path) as SourceFile));
       const files = new Map<string, ServedFile>();
-      for (let start = 0; start < paths.length; start += FILES_AT_ONCE) {
-        const loading = paths.slice(start, start + FILES_AT_ONCE).map(async (path) => {
-          const uri = uriOf(path);
-          return snapshot.files.get(uri) ?? load(tree, path, uri);
-        });
-        for (const file of await Promise.all(loading)) files.set(file.resource.uri, file);
+      for (const path of paths) {
+        const file = await (loaded.get(path) as Promise<ServedFile>);
+        files.set(file.resource.uri, file);
       }
       snapshot.skills.push(describe(uriOf(manifest), files));
       for (const [uri, file] of files) snapshot.files.set(uri, file);
@@ -67,15 +72,32 @@ export async function takeSnapshot(tree: Tree, prefix: string | undefined): Prom
   return snapshot;
 }
 
+/** Loads a few files at a time, and gives the settled outcome for each path. */
+async function loadAll(
+  paths: ReadonlySet<string>,
+  loadOne: (path: string) => Promise<ServedFile>,
+): Promise<Map<string, Promise<ServedFile>>> {
+  const outcomes = new Map<string, Promise<ServedFile>>();
+  const remaining = paths.values();
+  async function takeTurns(): Promise<void> {
+    for (const path of remaining) {
+      const outcome = loadOne(path);
+      outcomes.set(path, outcome);
+      await outcome.catch(noop);
+    }
+  }
+  await Promise.all(Array.from({ length: FILES_AT_ONCE }, takeTurns));
+  return outcomes;
+}
+
 function faultOf(path: string, error: unknown): string {
   return printable(`${path}: ${messageOf(error)}`);
 }
 
-function checkLimits(files: readonly SourceFile[]): void {
-  const count = files.length;
-  if (count > MAX_FILES) throw new Error(`its skill has ${count} files, over the limit of ${MAX_FILES}`);
+function excessOf(files: readonly SourceFile[]): string | undefined {
+  if (files.length > MAX_FILES) return `its skill has ${files.length} files, over the limit of ${MAX_FILES}`;
   const size = files.reduce((sum, file) => sum + file.size, 0);
-  if (size > MAX_BYTES) throw new Error(`its skill has ${size} bytes, over the limit of ${MAX_BYTES}`);
+  return size > MAX_BYTES ? `its skill has ${size} bytes, over the limit of ${MAX_BYTES}` : undefined;
 }
 
 /** Names what belongs to no skill and yet was probably meant as one, so that it is not left out in silence. */

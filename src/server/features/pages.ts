@@ -19,15 +19,15 @@ export function deepFreeze<T>(value: T): T {
 }
 
 /**
- * What a list's handler returns for a page that never changes, so that it is serialised once for each revision.
- * Middleware may change the page that it is given, so a server that has any gets a copy.
+ * What the handler of a cacheable method returns for a result that never changes, so that it is serialised once for each
+ * revision. Middleware may change the result that it is given, so a server that has any gets a copy, of the items too.
  */
-export function constantPage<Page extends object, Context>(server: BaseServer<Context>, page: Page): Page {
+export function constantResult<Result extends object, Context>(server: BaseServer<Context>, result: Result): Result {
   const dispatcher = dispatcherOf(server);
   if (dispatcher.hasMiddleware) {
-    const members = Object.entries(page).map(([key, value]) => [key, Array.isArray(value) ? [...value] : value]);
-    return Object.fromEntries(members);
+    const copyOf = (value: unknown) => (Array.isArray(value) ? value.map((item) => ({ ...item })) : value);
+    return Object.fromEntries(Object.entries(result).map(([key, value]) => [key, copyOf(value)])) as Result;
   }
-  dispatcher.results.keepConstant(page as never);
-  return page;
+  dispatcher.results.keepConstant(result as never);
+  return result;
 }

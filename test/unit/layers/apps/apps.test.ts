@@ -114,6 +114,22 @@ it('words neither a result that has its own content, nor a failure', async () =>
   expect(await say(client, 'echo', { structuredContent: { why: 'no' }, isError: true })).toBe('{"why":"no"}');
 });
 
+it('gives each era its own form of a page, and middleware a copy to change', async () => {
+  const server = newServer();
+  const [uri, cache] = ['ui://a', { ttlMs: 5000, cacheScope: 'public' }] as const;
+  appTool(server, { name: 'a' }, { page: { uri, html, cache } }, () => '');
+  const [legacy, modern] = await Promise.all(ERAS.map((revision) => pair(server, revision)));
+  expect(await modern.readResource({ uri })).toMatchObject(cache);
+  expect(await legacy.readResource({ uri })).toEqual({ contents: [{ uri, mimeType: PAGE_TYPE, text: html }] });
+  server.use(async (_, next) => {
+    const result: any = await next();
+    result.contents[0].text += '!';
+    return result;
+  });
+  await legacy.readResource({ uri });
+  expect((await legacy.readResource({ uri })).contents[0].text).toBe(`${html}!`);
+});
+
 it('makes a page for each read, and reports one that fails', async () => {
   const server = newServer();
   const answers = [Promise.resolve('<p>1'), undefined];
