@@ -137,9 +137,11 @@ export class HttpEndpoint<Context = unknown, Native = unknown> {
     const isInSession =
       io.header(SESSION_HEADER) !== undefined &&
       !findRevision(state.dispatcher.withoutHandshake, io.header(REVISION_HEADER));
+    // The old transport has no revision header, but the Java SDK's client sends one all the same.
     const looksOld =
       io.method === 'GET' &&
-      (io.header(SESSION_HEADER) ?? io.header(REVISION_HEADER)) === undefined &&
+      io.header(SESSION_HEADER) === undefined &&
+      (io.header(REVISION_HEADER) ?? OLD_SSE_REVISION) === OLD_SSE_REVISION &&
       io.header('accept')?.includes(STREAM_TYPE);
     if (sessions && isInSession && (io.method === 'GET' || io.method === 'DELETE')) sessions.serve(exchange, peer);
     else if (looksOld && this.#oldSse) this.#oldSse.open(exchange, peer);
@@ -156,5 +158,6 @@ export class HttpEndpoint<Context = unknown, Native = unknown> {
 /** The start of a session id holds its random part, and is enough to tell it from others. */
 const SESSION_NAME_LENGTH = 34;
 
+const OLD_SSE_REVISION = '2024-11-05';
 const NO_OLD_SSE =
   'This server does not offer the old HTTP+SSE transport (its feature `oldSse`). Set the client to Streamable HTTP, which sends by POST';

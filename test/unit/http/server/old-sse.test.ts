@@ -36,6 +36,15 @@ test('answers and changes come on the one stream, beside Streamable HTTP at the 
   expect(textOf((await (await echo(url)).json()).result)).toBe('hi');
 });
 
+test('a client may name 2024-11-05 in a header, while a GET that names a later revision gets no stream', async () => {
+  const { url } = await served();
+  const { stream, write } = await connected(url, { 'mcp-protocol-version': '2024-11-05' });
+  await write(rpc(1, 'tools/call', { name: 'echo', arguments: { text: 'named' } }));
+  expect(textOf((await stream.message()).result)).toBe('named');
+  const later = await send(url, 'GET', { accept: 'text/event-stream', 'mcp-protocol-version': '2025-06-18' });
+  expect(later.status).toBe(405);
+});
+
 test('a stream that is closed aborts its calls, and its endpoint is gone', async () => {
   const { url, held, server } = await served();
   const { stream, write } = await connected(url);
