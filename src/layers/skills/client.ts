@@ -1,7 +1,7 @@
 import { type CallOptions, type Client, McpError, type ReadResourceResult, type Resource } from '../../core.ts';
 import { canonicalJson, fromBase64, messageOf, quote } from '../../extend.ts';
 import { digestOf, textOf } from './bytes.ts';
-import { checkedSkill, pathIn, resolveLink } from './common/entries.ts';
+import { checkedSkill, pathIn, resolveLink, soundSkills } from './common/entries.ts';
 import { methods, SKILL_FILE, type Skill, type SkillResource } from './common/protocol.ts';
 import { splitSkillFile } from './frontmatter.ts';
 
@@ -40,15 +40,7 @@ export function skillsOf(client: Client): Skills {
   for (const method of Object.values(methods)) client.declare(method);
   return {
     async list(options) {
-      const { skills } = await client.list(methods.list, undefined, options);
-      return skills.filter((entry) => {
-        try {
-          return checkedSkill(entry);
-        } catch (error) {
-          client.report(new Error(`The skill ${quote(entry?.uri)} is left out of the list: ${messageOf(error)}`));
-          return false;
-        }
-      });
+      return soundSkills(client, (await client.list(methods.list, undefined, options)).skills);
     },
 
     async get(uri, options) {

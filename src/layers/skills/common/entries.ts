@@ -1,6 +1,6 @@
 // The rules for a skill's entry, which can be checked before any file is read.
-import type { JsonObject } from '../../../core.ts';
-import { isObject, quote } from '../../../extend.ts';
+import type { Client, JsonObject } from '../../../core.ts';
+import { isObject, messageOf, quote } from '../../../extend.ts';
 import { type Frontmatter, folderOf, nameOf, SKILL_FILE, type Skill } from './protocol.ts';
 
 const NAME = /^[a-z0-9]+(?:-[a-z0-9]+)*$/;
@@ -10,6 +10,18 @@ const MAX_COMPATIBILITY_LENGTH = 500;
 const DIGEST = /^sha256:[\da-f]{64}$/;
 /** A segment that is empty or only dots, a backslash, or a slash in disguise: each could lead a host astray on disk. */
 const UNSAFE_PATH = /(?:^|\/)(?:\.|%2e){0,2}(?:\/|$)|\\|%(?:2f|5c|00)|\0/i;
+
+/** The sound entries of a list. Each of the others goes to the client's `onError`. */
+export function soundSkills(client: Client, entries: readonly Skill[]): Skill[] {
+  return entries.filter((entry) => {
+    try {
+      return checkedSkill(entry);
+    } catch (error) {
+      client.report(new Error(`The skill ${quote(entry?.uri)} is left out of the list: ${messageOf(error)}`));
+      return false;
+    }
+  });
+}
 
 /** Throws unless a value is a sound entry. The error completes a sentence about the skill. */
 export function checkedSkill(value: unknown): Skill {
