@@ -8,7 +8,7 @@ interface Cached {
   readonly json: string;
   readonly expires: number;
   readonly topic: string;
-  /** Whose it is. Absent for a public result. */
+  /** The credentials that fetched a private result. Absent for a public one. */
   readonly identity: string | undefined;
 }
 
@@ -47,7 +47,7 @@ export class ResultCache {
     const topic = method === READ_RESOURCE ? `resources:${params?.uri}` : (method.split('/')[0] as string);
     const expires = this.#env.runtime.now() + ttlMs;
     const json = stringifyExact(result);
-    // One that cannot stay must not push out all the others on its way.
+    // A result that is larger than the whole cache is not stored, or it would evict every other first.
     if (key.length + json.length + OVERHEAD > this.#env.limits.maxCacheBytes) return;
     this.#add(key, { json, expires, topic, identity: isPublic ? undefined : identity });
     for (const [oldestKey, oldest] of this.#entries) {

@@ -173,7 +173,7 @@ export class Connection extends BaseLink implements Receiver {
 
   override hold(job: ClientJob): void {
     super.hold(job);
-    // Its callback may have cancelled the request that it came with.
+    // The callback may have cancelled the request on whose response this message came.
     if (job.carrier?.settled) job.abort(new McpError('cancelled', 'unknown', 'The call is over'), false);
   }
 

@@ -54,9 +54,9 @@ export interface CallOptions extends RequestOptions {
   cache?: boolean | undefined;
   /** Reaches callbacks as `call.context`, where the server's question or log message is known to be for this request. */
   context?: unknown;
-  /** In place of the client's, in revisions where each request states its own. */
+  /** Overrides the client's option for this request, in revisions without a handshake. */
   capabilities?: ClientCapabilities | undefined;
-  /** In place of the client's, in revisions where each request states its own. */
+  /** Overrides the client's option for this request, in revisions without a handshake. */
   logLevel?: LogLevel | undefined;
   /** For a method with `mirrorsArguments`: the input schema of its subject, by which HTTP mirrors them. */
   inputSchema?: JsonSchema | undefined;

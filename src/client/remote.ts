@@ -109,7 +109,7 @@ export class Remote implements ConnectionOwner {
     await this.applyLogLevel(connection).catch((error: McpError) => {
       if (error.kind !== 'protocol') throw error;
     });
-    // Anything beyond `ping` that we can handle may be sent to us outside of a call.
+    // A client with any handler beside `ping` listens, since the server may send such a request outside a call.
     if (connection.terms.revision.handshake && this.dispatcher.handlerCount > 1) {
       await connection.channel.listen?.().catch(noop);
     }

@@ -24,7 +24,7 @@ type Row = Method<unknown, unknown> | undefined;
 
 /** Takes one request of the user's to its final result: through the gate, the cache, retries and input rounds. */
 export class Requester {
-  /** How to stop each wait that no connection knows of. */
+  /** Stops the requests that are waiting for a connection, or for the user's answer. */
   readonly interrupts = new Set<(reason: McpError) => void>();
   readonly #dispatcher: ClientDispatcher;
   readonly #connector: Connector;

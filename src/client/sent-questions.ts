@@ -25,7 +25,7 @@ export class SentQuestions {
     if (this.#lastAllowance && this.#dispatcher.methods.get(method)?.asksInput) this.#lastAllowance = undefined;
   }
 
-  /** Roots cost nothing, and servers ask for them whenever they like. */
+  /** A request for roots is not counted against a call's budget, since servers send it at any time. */
   isCharged({ id, method }: ClientJob): boolean {
     return id !== undefined && method !== LIST_ROOTS && this.#dispatcher.methods.get(method)?.question === true;
   }

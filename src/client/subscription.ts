@@ -41,7 +41,7 @@ export class Listener implements Subscription {
   readonly filter: SubscriptionFilter;
   readonly closed: Promise<McpError | undefined>;
   readonly close: () => Promise<void>;
-  /** Where it is in force. */
+  /** The connection on which the subscription is in force. */
   connection: Connection | undefined;
   /** Its `subscriptions/listen` request, in revisions that have one. */
   request: Outgoing | undefined;

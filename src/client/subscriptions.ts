@@ -18,9 +18,9 @@ export class Subscriptions {
   readonly #connector: Connector;
   readonly #onGap: () => void;
   readonly #listeners = new Set<Listener>();
-  /** Those that were in force once, and are not now. */
+  /** Subscriptions that have lost their connection, and wait to be restored. */
   readonly #lapsed = new Set<Listener>();
-  /** Those that have a request of their own, by its id. */
+  /** The subscriptions that have a `subscriptions/listen` request, by its id. */
   readonly #streams = new Map<unknown, Listener>();
   /** For each resource, how many subscriptions watch it. */
   readonly #watchCounts = new Map<string, number>();
@@ -75,7 +75,7 @@ export class Subscriptions {
     for (const listener of this.#listeners) listener.catchUp();
   }
 
-  /** A subscription with a request of its own learns of the loss through that. */
+  /** A subscription with a `subscriptions/listen` request is passed over: it learns of the loss when that fails. */
   lost(connection: Connection): void {
     for (const listener of this.#listeners) {
       if (listener.connection === connection && connection.terms.revision.handshake) this.#lapse(listener);
@@ -134,7 +134,7 @@ export class Subscriptions {
     this.#end(listener);
     if (!connection?.isOpen || !connection.terms.revision.handshake) return;
     const unwatched = (accepted.resourceSubscriptions ?? []).filter((uri) => !this.#watchCounts.has(uri));
-    // Should this fail, updates that nobody wants are all the harm done.
+    // A failure is ignored: at worst the server goes on sending updates that nobody listens to.
     const done = Promise.allSettled(unwatched.map((uri) => connection.request('resources/unsubscribe', { uri })));
     this.#unwatching = Promise.all([this.#unwatching, done]).then(noop);
     await done;

@@ -246,7 +246,7 @@ export abstract class Dispatcher<C extends Call, J extends Job<Terms, C>> implem
 /** An answer this short takes no more room than the error that would replace it. */
 const SHORT_ANSWER = 512;
 
-/** Whether an exception is merely how a handler stopped after its call was aborted. */
+/** Whether an exception is only the handler's reaction to its call being aborted, and so no fault to report. */
 function followsFromAbort(exception: unknown, reason: unknown): boolean {
   const { name, cause } = (exception ?? {}) as Error;
   const isAbort = exception === reason || cause === reason || name === 'AbortError' || isMcpError(exception);

@@ -143,7 +143,7 @@ export class Job<JobTerms extends Terms = Terms, Call = unknown> implements Held
     if (env.tracing) env.trace('out', { method, params }, this.terms.revision);
   }
 
-  /** Takes the news that the handler will finish later. From now on the job has a deadline, and its memory is charged. */
+  /** Called when the handler has returned a promise. From now on the job has a deadline, and its memory is charged. */
   hold(): void {
     if (this.#phase !== 'running') return;
     const { memory, runtime, limits, deadlines } = this.env;
@@ -172,7 +172,7 @@ export class Job<JobTerms extends Terms = Terms, Call = unknown> implements Held
     throw markForPeer(new Error(message), { code: INTERNAL_ERROR, message });
   }
 
-  /** Takes the news that the handler has finished, and so holds nothing any more. */
+  /** Called when the handler has finished, which frees the memory that the job was charged. */
   handlerDone(): void {
     this.#charge?.set(0);
   }

@@ -101,7 +101,7 @@ export abstract class BaseLink implements Reply {
     this.#take(text, carrier);
   }
 
-  /** Takes the news that a message was dropped unread. */
+  /** Tells the link that a message was dropped unread. */
   refuse(message: InvalidMessage, carrier?: Outgoing): void {
     this.#take(message, carrier);
   }
@@ -116,7 +116,7 @@ export abstract class BaseLink implements Reply {
     return undefined;
   }
 
-  /** Takes the news that the peer has read what was waiting. */
+  /** Tells the link that the peer has read its backlog, so input that was held back is served. */
   drained(): void {
     this.#chargeOutput();
     this.requests.pump();

@@ -67,7 +67,7 @@ export class MemoryBudget {
     if (!option) return undefined;
     const limit = this.#limits[option];
     if (use === 'output' || bytes <= this.#mostAtOnce(use)) return busyAtLimit('The memory in use', option, limit);
-    // Waiting would not help.
+    // The message would not fit even with nothing else held, so the peer is not told to try again.
     return new RpcError(INVALID_REQUEST, overLimit('The memory that the message needs', option, limit), { option });
   }
 

@@ -36,7 +36,7 @@ export class LineStream {
     }
     if (!this.#flushDue) {
       this.#flushDue = true;
-      // The first output of a turn of the event loop leaves at once. What other sockets cause in it leaves together.
+      // The first output of an event loop turn is written at once. Later output of that turn is written together at its end.
       if (this.#isTurnBusy) return;
       this.#isTurnBusy = true;
       process.nextTick(this.#flush);
@@ -44,7 +44,7 @@ export class LineStream {
     }
   };
 
-  /** Counted only while a `drain` is due, as nothing else would say that it has fallen. */
+  /** Unread output counts only while a `drain` event is due, since no other event says that it has been read. */
   readonly backlog = (): number => (this.#output.writableNeedDrain ? this.#output.writableLength : 0);
 
   /** Feeds a link from a stream. Returns a function that stops it. */

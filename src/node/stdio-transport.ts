@@ -24,7 +24,7 @@ export interface StdioTarget {
 const STDERR_TAIL = 2000;
 /** How long a child has to exit by itself once its input has ended. */
 const EXIT_GRACE = 2000;
-/** How long the rest of a child's last words may take, once one of its exit and the end of its output is seen. */
+/** A child's exit and the end of its output come in either order. This is how long the second is waited for. */
 const LAST_WORDS = 250;
 
 export function stdioTransport(target: StdioTarget): Transport {

@@ -14,7 +14,7 @@ function agentFor(proxy: URL | undefined): Dispatcher {
   return proxy ? new ProxyAgent({ uri: proxy.href, proxyTunnel: false, ...NO_TIMEOUTS }) : new Agent(NO_TIMEOUTS);
 }
 
-/** By proxy. Their idle sockets close by themselves, and keep no process alive. */
+/** One agent for each proxy. Their idle sockets close by themselves, and keep no process alive. */
 const sharedAgents = /* @__PURE__ */ new Map<string | undefined, Dispatcher>();
 
 /** A `fetch` that honours `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. */
@@ -55,7 +55,7 @@ function decompressorFor(coding: string): Transform {
 
 class ResponseHandler implements Dispatcher.DispatchHandler {
   dispatched = false;
-  /** Gone once there is nothing more to tell it. */
+  /** The sink is dropped when the request is aborted, so that it hears nothing more. */
   #sink: ResponseSink | undefined;
   #controller: Dispatcher.DispatchController | undefined;
   #decoder: StringDecoder | undefined;

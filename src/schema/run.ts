@@ -26,7 +26,7 @@ export class Run extends Meter {
     return this.faults.length >= this.enough;
   }
 
-  /** Checks a property or an item. A path is made only for a fault, on the way back out. */
+  /** Checks a property or an item. The path to a value is built only if it fails, as the checks return. */
   within(key: string | number, check: Check, value: unknown): boolean {
     const { faults } = this;
     const before = faults.length;

@@ -42,7 +42,7 @@ export class ServerJob<Call = unknown> extends Job<ServerTerms, Call> {
   asking: Asking | undefined;
   /** The text block that was made of a tool's structured result, so that the value is serialised once. */
   twin: string | undefined;
-  /** Whether its result is that of a call which waited, and so is ready for the wire as it is. */
+  /** Whether this request only carries the output of a waiting call, which is ready for the wire as it is. */
   isRelayed = false;
   /** Whether a registered tool has failed. What comes back through the middleware is then a failure of the tool. */
   hasToolThrown = false;

@@ -30,13 +30,13 @@ import {
 export interface Link {
   /** Takes one message from the peer. It never throws. */
   receive(text: string): void;
-  /** Takes the news that a message was dropped unread, as a `LineReader` gives it. */
+  /** Tells the link that a message was dropped unread, as a `LineReader` does with a line that is too long. */
   refuse(message: InvalidMessage): void;
   /** For a `LineReader`: charges a line whose end has not come yet, or gives the reason to drop it. */
   keep(partial: string): InvalidMessage | undefined;
   /** Whether input is being held back until the peer reads. Stop reading meanwhile. */
   readonly stalled: boolean;
-  /** Takes the news that the backlog has fallen. */
+  /** Tells the link that the peer has read some of the backlog. */
   drained(): void;
   /** Takes the end of the input, and then closes. */
   end(): Promise<void>;
@@ -70,10 +70,10 @@ class ServerLink extends BaseLink implements Link, Session {
   protected readonly servesWhileClosing = false;
   readonly #dispatcher: ServerDispatcher;
   readonly #peer: Peer;
-  /** Those of the handshake. */
+  /** The terms that `initialize` settled. */
   #terms: ServerTerms | undefined;
   #watch: SessionWatch | undefined;
-  /** The terms of the handshake, and the watched URIs. */
+  /** The memory charged for the handshake's terms and the watched URIs. */
   readonly #remembered = new Charge(this.env.memory, this.account, 'watching');
 
   constructor(

@@ -35,9 +35,9 @@ export interface Session {
 /** The terms of a request, as a server holds them. */
 export interface ServerTerms extends Terms {
   readonly peer: Peer;
-  /** Only with a handshake. */
+  /** The session, in revisions with a handshake. */
   readonly session: Session | undefined;
-  /** Only without one: the level that this request asked for. */
+  /** The log level that this request asked for, in revisions without a handshake. */
   readonly logLevel: LogLevel | undefined;
 }
 
@@ -60,7 +60,7 @@ export function standsAlone(offer: Offer, message: Decoded, isInSession: boolean
   const meta = metaOf(params);
   const stated = meta?.[META_REVISION];
   if (stated != null) return !isInSession || !hasHandshake(stated as string);
-  // From here on, a message that stands alone is faulty. Calling it so gets it the error that names what it lacks.
+  // Any message that gets this far lacks its terms. If it counts as standing alone, its error names the missing `_meta` key.
   if (findRevision(offer.withoutHandshake, announced)) return true;
   if (method === INITIALIZE) return false;
   const looksAlone = method === DISCOVER || method === LISTEN || meta?.[META_CLIENT_CAPABILITIES] != null;
@@ -125,7 +125,7 @@ export function supportedRevisions({ withoutHandshake, withHandshake }: Offer): 
 }
 
 function unsupportedRevision(offer: Offer, requested: string): RpcError {
-  // One that we speak, but were asked for in the other era's manner, is no use to this peer as a suggestion.
+  // The refused revision is not suggested again, as when a peer names 2025-11-25 in `_meta` instead of in `initialize`.
   const supported = supportedRevisions(offer).filter((id, _, all) => id !== requested || all.length === 1);
   const message = `Revision ${quote(requested)} is not negotiated this way. Supported: ${supported.join(', ')}`;
   return new RpcError(UNSUPPORTED_REVISION, message, { supported, requested: requested.slice(0, 100) });

@@ -51,7 +51,7 @@ export class ChangeStream implements TripListener {
 
   opened(_: HeaderReader, isStream: boolean): void {
     if (!isStream) return;
-    // With an event id, it is for the server to make up for the gap.
+    // A stream that is resumed with an event id has no gap, since the server sends what was missed.
     if ((this.#failures > 0 || this.#isLate) && this.#lastEventId === '') this.#channel.receiver.missed();
     this.#openedAt = this.#channel.receiver.env.runtime.now();
     this.#wasOpen = true;

@@ -237,7 +237,7 @@ export class HttpChannel implements Channel, ChannelServices {
   /** POSTs a message whose response holds nothing: a notification, an answer, or any message the old way. */
   #deliver(text: string, request: Outgoing | undefined): void {
     const { method, id } = request ?? (decode(text) as { method?: string; id?: RequestId });
-    // Looked up now, while the question is still on the books.
+    // The call that waits on this answer is looked up now, since the question is forgotten once it is answered.
     const waiting = method === undefined ? this.receiver.carrierOf(id) : undefined;
     const mirrors = method !== undefined && this.#revision?.handshake === false;
     const headers = mirrors ? { ...this.#postHeaders, [METHOD_HEADER]: method } : this.#postHeaders;
@@ -251,7 +251,7 @@ export class HttpChannel implements Channel, ChannelServices {
         if (this.#barrier === delivery) this.#barrier = undefined;
         if (!error) return;
         if (request) request.fail(error);
-        // What went wrong with these two will show in the next call, or no longer matters.
+        // A failed `initialized` shows in the next call, and a failed cancellation has no caller left to tell.
         else if (method !== CANCELLED && method !== INITIALIZED) {
           if (error.status === 404) this.dropSession();
           if (!waiting) this.receiver.env.report(error, { method });

@@ -1,7 +1,7 @@
 import type { Timed } from '../../engine/deadlines.ts';
 import type { Environment } from '../../engine/environment.ts';
 
-/** Comments closer together than this are a greeting, and set no rhythm. */
+/** Comments that come closer together than this are not keep-alives, as when a stream opens with two. */
 const SHORTEST_INTERVAL = 50;
 const GAPS_TO_LEARN = 2;
 /** A stream counts as dead after this many missed keep-alives, and a second more. */
@@ -29,7 +29,7 @@ export class SilenceWatch implements Timed {
     this.heard();
   }
 
-  /** Takes the news that anything at all has arrived. */
+  /** Called whenever anything arrives on the stream. */
   heard(): void {
     if (this.#gaps < GAPS_TO_LEARN) return;
     this.due = this.#env.runtime.now() + this.#interval * MISSED_KEEP_ALIVES + SLACK;

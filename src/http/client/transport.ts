@@ -31,7 +31,7 @@ export class HttpTransport implements Transport, ChannelOwner {
   readonly cookies = new CookieJar();
   /** The marked arguments that each request was sent with, to compare with those that are known later. */
   readonly #mirroredAs = new WeakMap<Outgoing, readonly ParamHeader[]>();
-  /** That of the latest connection. */
+  /** The revision of the latest connection. */
   revision: Revision | undefined;
   /** Whether a session has been given up for its GET stream, and no stream has opened since. */
   hasRenewedInVain = false;

@@ -26,7 +26,7 @@ export interface Route {
   readonly cookies: CookieJar;
   /** Aborts when the connection closes. */
   readonly signal: AbortSignal;
-  /** Those under way. */
+  /** The trips that are under way. */
   readonly trips: InFlight<Trip, Trip>;
 }
 
@@ -42,7 +42,7 @@ export interface TripListener {
   retry?(ms: number): void;
   /** A response that is not a stream, whole. */
   responded(status: number, header: HeaderReader, body: string): void;
-  /** With an error, it broke. */
+  /** The stream has ended. An error says that it broke off. */
   streamEnded(error?: McpError): void;
   failed(error: McpError): void;
 }

@@ -68,7 +68,7 @@ export class PostReply implements Reply {
 
   hold(job: HeldJob): void {
     this.#state.workload.add(job.isSubscription ? UNCOUNTED : this.#peerKey, job);
-    // Only without a handshake is closing the response a cancellation.
+    // Closing the response cancels the call only in revisions without a handshake.
     if (!this.#terms.revision.handshake) this.#job = job;
     this.#watch();
     if (this.#state.isClosing) job.windDown();
@@ -130,7 +130,7 @@ export class PostReply implements Reply {
     return true;
   }
 
-  /** The head of the answer to `initialize` must wait for the session id. */
+  /** Whether this is the answer to `initialize`, whose headers cannot be sent before the session id is made. */
   get #isOpening(): boolean {
     return this.#terms.revision.handshake && !this.#session && this.#state.sessions !== undefined;
   }

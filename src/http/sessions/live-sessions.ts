@@ -32,7 +32,7 @@ const NEWS = 'session';
 const RECEIPT = 'receipt';
 const RECEIPT_WAIT = 2000;
 const EARLY_CANCELLATIONS = 20_000;
-/** A cancellation that comes too late does so by moments, so few finished calls need remembering. */
+/** A late cancellation arrives just after its call has finished, so only the latest finished calls are remembered. */
 const FINISHED_CALLS = 256;
 
 /** What sessions have under way on this replica, and how news of them gets here. One that has nothing takes no memory. */
@@ -112,7 +112,7 @@ export class LiveSessions {
     this.#tidy(key);
   }
 
-  /** Acts on news here, and passes it on unless that has settled it. */
+  /** Handles an event of a session on this replica, and tells the other replicas unless it was dealt with here. */
   tell(key: string, news: News): MaybePromise<void> {
     if (!this.#apply(key, news)) return this.#replicas.tell(NEWS, [key, news]);
   }

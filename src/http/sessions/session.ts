@@ -17,7 +17,7 @@ import { type SessionKeeper, streamKey } from './session-keeper.ts';
 
 const LEVEL_FIELD = 'level';
 const TERMS_FIELD = 'terms';
-/** Marks a session that was a stranger when it first stored something here. */
+/** Marks a session that began in another process, which may have held state for it that this store lacks. */
 const STRANGER_FIELD = 'stranger';
 const WATCH_FIELD = 'watch:';
 const NO_FIELDS: SessionFields = /* @__PURE__ */ new Map();

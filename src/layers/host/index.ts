@@ -30,5 +30,8 @@ export type { HostChange, HostEvent } from './records/events.ts';
 export type { Counters } from './rules/counters.ts';
 export { type Drift, describeDrift } from './rules/drift.ts';
 export { type Change, emptyLock, type Lock, type Pin, readLock, type ServerPins, writeLock } from './rules/lock.ts';
+export type { PinnedKind } from './rules/pins.ts';
 export { type OverdueReview, overdueReviews } from './rules/reviews.ts';
+export type { State as ServerState } from './servers/monitored.ts';
+export type { PoolLimits } from './servers/pool.ts';
 export type { Difference } from './values.ts';

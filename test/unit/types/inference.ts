@@ -128,3 +128,13 @@ const result = await client.callTool({ name: 'a' });
 same<typeof result, CallToolResult>(true);
 // @ts-expect-error A prompt's arguments are strings.
 client.getPrompt({ name: 'a', arguments: { count: 1 } });
+
+// A key that would be dropped fails the type check, and a field of the wire passes.
+const strict = new Server({ name: 'strict', version: '1' });
+// @ts-expect-error
+strict.tool({ name: 'a', parameters: { type: 'object' } }, () => '');
+// @ts-expect-error
+strict.tool({ name: 'b', scopes: ['admin'] }, () => '');
+// @ts-expect-error
+strict.tool({ name: 'c' }, () => '', { scope: ['admin'] });
+strict.tool({ name: 'd', execution: { taskSupport: 'optional' } }, () => '', { 'acme/cost': 1 });

@@ -11,7 +11,7 @@ import { type Announcement, changeOf, type Hearer, resourceTopic, type Topics, t
 const PATIENCE_BYTES = 65_536;
 const RETRY_MS = 100;
 
-/** One peer's ear for changes: a `subscriptions/listen` request, or a handshake-era pipe or GET stream. */
+/** One receiver of changes: a `subscriptions/listen` request, or a handshake-era pipe or GET stream. */
 export class Subscriber implements Hearer, SessionWatch {
   /** The member of `_meta` that names the subscription, where it has a name. */
   readonly #idMember: string;
