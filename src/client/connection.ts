@@ -124,6 +124,14 @@ export class Connection extends BaseLink implements Receiver {
     this.retire();
   }
 
+  /** A subscription never ends by itself, so waiting for it would only use up the grace. */
+  protected override retire(): void {
+    super.retire();
+    for (const request of this.requests.all()) {
+      if (request.isSubscription) request.cancel(new McpError('connection', 'unknown', 'The connection is closing'));
+    }
+  }
+
   missed(): void {
     this.#owner.missed();
   }
