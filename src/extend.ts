@@ -1,9 +1,12 @@
 // mcp-keel/extend: the small helpers that the engine's own layers are built with, for those who write more.
+export { backOff, countFailure } from './client/back-off.ts';
+export { isPassing } from './client/subscription.ts';
 export { onAbort } from './engine/abort.ts';
 export { fromBase64, toBase64 } from './engine/base64.ts';
 export { busy } from './engine/busy.ts';
 export { withLimits } from './engine/limits.ts';
 export { andThen, isThenable, noop } from './engine/maybe.ts';
+export { positiveNumbers } from './engine/positive-numbers.ts';
 export { LONGEST_DELAY, timerDelay, within } from './engine/timers.ts';
 export { shownUrl } from './http/client/target.ts';
 export { canonicalJson } from './jsonrpc/canonical.ts';

@@ -8,8 +8,8 @@ import {
   type JsonObject,
   McpError,
 } from '../../core.ts';
-import { hasHandshake } from '../../extend.ts';
-import { positiveNumbers } from './limits.ts';
+import { hasHandshake, positiveNumbers } from '../../extend.ts';
+import { fromOldTask, hasOldTasks, OldTaskCalls, oldMethods } from './old-tasks.ts';
 import { methods, TASKS_EXTENSION, type Task } from './protocol.ts';
 import { checkedTask, isOutOfReach, resultOf, Wait, type WaitOptions } from './wait.ts';
 
@@ -44,7 +44,8 @@ const UNFOLLOWED = /* @__PURE__ */ Symbol('unfollowed');
 const CALL_TOOL = 'tools/call';
 
 /**
- * Declares the tasks extension, and makes `callTool` wait for any task that it is answered with.
+ * Declares the tasks extension, and makes `callTool` wait for any task that it is answered with. With a server that has
+ * the older kind of tasks, it calls a tool as a task where the tool requires that.
  *
  * @example
  * const tasks = followTasks(client);
@@ -53,11 +54,12 @@ const CALL_TOOL = 'tools/call';
  */
 export function followTasks(client: Client, { maxPushed = 4, ...chosen }: FollowTasksOptions = {}): Tasks {
   const { totalTimeout } = positiveNumbers({ totalTimeout: 3_600_000 }, chosen);
+  const oldCalls = new OldTaskCalls(client);
   let pushedWaits = 0;
 
   async function waitFor(taskId: string, options: WaitOptions, known?: Task): Promise<Task> {
     // A subscription cannot carry the headers of one call, which may be what says who is calling.
-    const pushed = pushedWaits < maxPushed && !options.headers;
+    const pushed = pushedWaits < maxPushed && !options.headers && !hasOldTasks(client);
     if (pushed) pushedWaits++;
     try {
       return await new Wait(client, taskId, options).run(options.totalTimeout ?? totalTimeout, pushed, known);
@@ -101,20 +103,32 @@ export function followTasks(client: Client, { maxPushed = 4, ...chosen }: Follow
         throw aboutTask(error, taskId);
       }
     },
-    get: async (taskId, options) =>
-      checkedTask(await client.request(methods.get, { taskId }, options), methods.get.method),
+    async get(taskId, options) {
+      const isOld = hasOldTasks(client);
+      const task = await client.request(isOld ? oldMethods.get : methods.get, { taskId }, options);
+      return checkedTask(isOld ? fromOldTask(task) : task, methods.get.method);
+    },
     async update(taskId, inputResponses, options) {
       await client.request(methods.update, { taskId, inputResponses }, options);
     },
     async cancel(taskId, options) {
-      await client.request(methods.cancel, { taskId }, options);
+      await client.request(hasOldTasks(client) ? oldMethods.cancel : methods.cancel, { taskId }, options);
     },
   };
 
   for (const method of Object.values(methods)) client.declare(method);
   client.use((request, next) => {
     const { method, options } = request;
-    if (method !== CALL_TOOL || UNFOLLOWED in options) return next();
+    if (method !== CALL_TOOL) return next();
+    const isUnfollowed = UNFOLLOWED in options;
+    // A caller that asks for an old task itself, as a proxy does, gets the server's answer as it is.
+    if (request.params?.task === undefined && hasOldTasks(client)) {
+      return oldCalls.send(request, isUnfollowed, next).then(({ answer, task }) => {
+        if (!task) return answer;
+        return isUnfollowed ? { ...task, resultType: 'task' } : follow(checkedTask(task, method), request);
+      });
+    }
+    if (isUnfollowed) return next();
     if (options.input === 'manual') return next(options.capabilities ? request : withoutExtension(request, client));
     return next().then((answer) =>
       answer.resultType === 'task' && !hasHandshake(client.negotiation.revision)

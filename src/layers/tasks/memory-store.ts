@@ -1,5 +1,5 @@
-import { stringifyExact } from '../../extend.ts';
-import { Ledger, MEBIBYTE, positiveNumbers } from './limits.ts';
+import { positiveNumbers, stringifyExact } from '../../extend.ts';
+import { Ledger, MEBIBYTE } from './limits.ts';
 import { hasEnded } from './protocol.ts';
 import { parseStoredTask, type StoredTask, type TaskListener, type TaskStore } from './store.ts';
 

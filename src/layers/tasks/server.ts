@@ -1,7 +1,7 @@
 import { ErrorCode, type Honoured, type JsonObject, RpcError, type Server, type ServerCall } from '../../core.ts';
-import { busy, hasHandshake, isObject, LONGEST_DELAY, overLimit, quote } from '../../extend.ts';
+import { busy, hasHandshake, isObject, LONGEST_DELAY, overLimit, positiveNumbers, quote } from '../../extend.ts';
 import { Hub, topicOf } from './hub.ts';
-import { Ledger, MEBIBYTE, positiveNumbers } from './limits.ts';
+import { Ledger, MEBIBYTE } from './limits.ts';
 import { memoryTasks } from './memory-store.ts';
 import { methods, TASKS_EXTENSION } from './protocol.ts';
 import { answering, type Editor, ending } from './records.ts';

@@ -7,7 +7,8 @@ import {
   type Progress,
   type Subscription,
 } from '../../core.ts';
-import { canonicalJson, isObject, LONGEST_DELAY, onAbort, printable } from '../../extend.ts';
+import { canonicalJson, isObject, LONGEST_DELAY, noop, onAbort, printable } from '../../extend.ts';
+import { fromOldTask, hasOldTasks, oldMethods } from './old-tasks.ts';
 import { hasEnded, META_PROGRESS, methods, TASK_CHANGED, type Task } from './protocol.ts';
 
 /** How a task is waited for. `timeout` applies to each request, and `totalTimeout` to the whole wait. */
@@ -40,6 +41,8 @@ export class Wait {
   /** The question that was shown under each key. */
   readonly #asked = new Map<string, string>();
   readonly #answer: (inputRequests: unknown) => Promise<JsonObject>;
+  /** An old task's state never holds its result or its questions. Both come by `tasks/result`. */
+  readonly #isOld: boolean;
   #resolve!: (task: Task) => void;
   #reject!: (error: unknown) => void;
   #pollInterval = DEFAULT_POLL_INTERVAL;
@@ -52,6 +55,7 @@ export class Wait {
     this.#client = client;
     this.#taskId = taskId;
     this.#options = options;
+    this.#isOld = hasOldTasks(client);
     this.#requestOptions = { ...rest, signal: this.#over.signal };
     this.#answer = client.answerer(methods.get.method, { ...this.#requestOptions, totalTimeout: Infinity });
   }
@@ -77,6 +81,7 @@ export class Wait {
     if (signal?.aborted) cancel();
     else {
       this.#poll(known).catch(this.#reject);
+      if (this.#isOld) this.#fetchOldResult().catch(this.#reject);
       if (pushed) subscription = this.#listen();
     }
     try {
@@ -96,10 +101,40 @@ export class Wait {
       await this.#sleep(this.#pollInterval);
     }
     for (;;) {
-      const get = () => this.#client.request(methods.get, { taskId: this.#taskId }, this.#requestOptions);
-      this.#take(checkedTask(await this.#persist(get), methods.get.method));
+      this.#take(await this.#persist(() => this.#get()));
       await this.#sleep(this.#pollInterval);
     }
+  }
+
+  async #get(): Promise<Task> {
+    const method = this.#isOld ? oldMethods.get : methods.get;
+    const task = await this.#client.request(method, { taskId: this.#taskId }, this.#requestOptions);
+    return checkedTask(this.#isOld ? fromOldTask(task) : task, method.method);
+  }
+
+  /** The server answers when the task ends. The polls notice an outage, so this is simply sent again after one. */
+  async #fetchOldResult(): Promise<void> {
+    const taskId = this.#taskId;
+    const options = { ...this.#requestOptions, timeout: Infinity, totalTimeout: Infinity };
+    for (;;) {
+      try {
+        const result = await this.#client.request(oldMethods.result, { taskId }, options);
+        if (this.#options.onStatus) await this.#readLastState();
+        return this.#resolve({ taskId, status: 'completed', result } as Task);
+      } catch (error) {
+        if (isPassing(error) && !this.#client.finished) await this.#sleep(RETRY_INTERVAL);
+        else {
+          // The error for a cancelled task is of the server's choosing, so only its state can tell.
+          if (isMcpError(error) && error.kind === 'protocol') await this.#readLastState();
+          throw error;
+        }
+      }
+    }
+  }
+
+  /** The outcome is known by now, so a failure to read the state changes nothing. */
+  #readLastState(): Promise<void> {
+    return this.#get().then((task) => this.#take(task), noop);
   }
 
   /** Pushed states only shorten the wait, so polling goes on whatever becomes of them. */
@@ -127,6 +162,7 @@ export class Wait {
     if (typeof task.pollIntervalMs === 'number') {
       this.#pollInterval = Math.max(task.pollIntervalMs, SHORTEST_POLL_INTERVAL);
     }
+    if (this.#isOld && task.status !== 'cancelled') return;
     if (hasEnded(task)) {
       this.#over.abort();
       this.#resolve(task);
