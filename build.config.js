@@ -22,6 +22,7 @@ const layers = {
   skills: { skills: 'src/layers/skills/index.ts', 'skills-node': 'src/layers/skills/node/index.ts' },
   apps: { apps: 'src/layers/apps/index.ts' },
   card: { card: 'src/layers/card/index.ts' },
+  events: { events: 'src/layers/events/index.ts', 'events-node': 'src/layers/events/node/index.ts' },
   redis: { redis: 'src/layers/redis/index.ts' },
   otel: { otel: 'src/layers/otel/index.ts' },
   host: { host: 'src/layers/host/index.ts' },

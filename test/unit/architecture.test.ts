@@ -55,7 +55,20 @@ const RANK: Record<string, number> = {
   web: 6,
   node: 7,
 };
-const LAYERS = ['oauth', 'auth', 'skills', 'apps', 'card', 'tasks', 'redis', 'otel', 'host', 'testing', 'cli'];
+const LAYERS = [
+  'oauth',
+  'auth',
+  'skills',
+  'apps',
+  'card',
+  'tasks',
+  'events',
+  'redis',
+  'otel',
+  'host',
+  'testing',
+  'cli',
+];
 
 /** The files that loading an entry file can run. */
 function reachable(entry: string) {

@@ -34,7 +34,7 @@ interface Attempt {
 }
 
 /** The first letter of a message on the channel says which of these it is for. */
-export type Kind = 'bus' | 'task' | 'wake';
+export type Kind = 'bus' | 'task' | 'wake' | 'log' | 'hook';
 
 /** How long what all replicas share is kept after the last of them has gone. */
 export const SHARED_LIFETIME = 7 * 24 * 3_600_000;

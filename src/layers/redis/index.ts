@@ -1,14 +1,18 @@
 // mcp-keel/redis: all that replicas share, on Redis or Valkey.
+
 import type { Server, SharedState } from '../../core.ts';
 import { quote } from '../../extend.ts';
+import type { EventStore } from '../events/index.ts';
 import { setDefaultTaskStore, type TaskStore } from '../tasks/index.ts';
 import { redisBus } from './bus.ts';
 import { Connection } from './connection.ts';
+import { redisEventLogs } from './event-logs.ts';
 import type { RedisClient } from './master.ts';
 import { redisSessions } from './sessions.ts';
 import { shareStateKeys } from './state-keys.ts';
 import { redisStreams } from './streams.ts';
 import { redisTasks } from './tasks.ts';
+import { redisWebhooks } from './webhooks.ts';
 
 export type { RedisClient };
 
@@ -39,6 +43,8 @@ export interface RedisSharing extends Required<SharedState> {
 
 /** The version of all that is stored. Replicas with different ones share nothing. */
 const FORMAT = 'v1:';
+
+const connections = /* @__PURE__ */ new WeakMap<RedisSharing, { redis: Connection; events?: EventStore }>();
 
 /**
  * Puts a server's shared state on Redis, so that its replicas need no sticky routing. Call it before serving.
@@ -80,5 +86,19 @@ export async function shareOnRedis<Context>(
   const tasks = redisTasks(redis);
   server.share(state);
   setDefaultTaskStore(server, tasks);
-  return { ...state, tasks, close: () => redis.close() };
+  const sharing = { ...state, tasks, close: () => redis.close() };
+  connections.set(sharing, { redis });
+  return sharing;
+}
+
+/**
+ * The store with which replicas serve events as one. It uses the connections that `shareOnRedis` has made.
+ *
+ * @example serveEvents(server, { store: eventsOnRedis(await shareOnRedis(server, client)) });
+ */
+export function eventsOnRedis(sharing: RedisSharing): EventStore {
+  const known = connections.get(sharing);
+  if (!known) throw new TypeError('eventsOnRedis takes what shareOnRedis resolves to');
+  known.events ??= { ...redisEventLogs(known.redis), webhooks: redisWebhooks(known.redis) };
+  return known.events;
 }
