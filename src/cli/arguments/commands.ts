@@ -12,7 +12,8 @@ export interface Command extends Syntax {
 }
 
 const TO_A_SERVER = ['json', 'header', 'revision', 'timeout'] as const;
-const ONE_REQUEST = [...TO_A_SERVER, 'verbose', 'root'] as const;
+const BY_NAME = ['config', 'server'] as const;
+const ONE_REQUEST = [...TO_A_SERVER, ...BY_NAME, 'verbose', 'root'] as const;
 const JSON_NOTE = 'JSON is an object of arguments, or @FILE, or - for stdin.';
 
 /** The subcommands, by name. */
@@ -21,8 +22,8 @@ export const COMMANDS: Readonly<Record<string, Command>> = {
     usage: 'TARGET',
     summary: 'Show what a server speaks and offers, and its faults',
     notes: 'It calls no tool, and exits with 1 if it finds a fault.',
-    options: [...TO_A_SERVER, 'verbose'],
-    examples: ['-- node server.js', 'https://example.com/mcp --json'],
+    options: [...TO_A_SERVER, ...BY_NAME, 'verbose'],
+    examples: ['-- node server.js', 'https://example.com/mcp --json', '--config .mcp.json --server notes'],
     run: async (invocation) => (await import('../commands/inspect/inspect.ts')).inspect(invocation),
   },
   call: {
@@ -52,7 +53,7 @@ export const COMMANDS: Readonly<Record<string, Command>> = {
     usage: 'TARGET',
     summary: 'Log all that passes between a host and its server',
     notes: "Give this to the host in place of the server's command. With --http, give it the URL that is shown.",
-    options: ['log', 'transcript', 'http', 'json', 'header'],
+    options: ['log', 'transcript', 'http', 'json', 'header', ...BY_NAME],
     examples: ['--log mcp.log -- node server.js', '--http 3001 --transcript a.transcript http://localhost:3000/mcp'],
     run: async (invocation) => (await import('../commands/tap/tap.ts')).tap(invocation),
   },

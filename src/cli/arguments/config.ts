@@ -1,4 +1,5 @@
 import { type HostOptions, readConfig, type ServerSettings } from '../../layers/host/index.ts';
+import { note } from '../terminal/terminal.ts';
 import type { Invocation } from './invocation.ts';
 import { refuseHeaders, signIn } from './target.ts';
 
@@ -12,7 +13,7 @@ export async function takeConfig(invocation: Invocation): Promise<{ file: string
     words: [file = ''],
   } = invocation;
   const timeout = invocation.time('timeout');
-  const config = await readConfig(file);
+  const config = await readConfig(file, { onNote: (message) => note(`mcp-keel: ${message}`, 'yellow') });
   const servers: [string, ServerSettings][] = [];
   for (const [name, settings] of Object.entries(config.servers ?? {})) {
     let { target } = settings;

@@ -14,6 +14,8 @@ export const OPTIONS = {
   header: { value: '"NAME: VALUE"', short: 'H', multiple: true, help: 'Send a header to a URL; may be repeated' },
   revision: { value: 'DATE', help: 'Speak only this revision to the server' },
   timeout: { value: 'TIME', help: 'How long to wait for an answer or progress (60s)' },
+  config: { value: 'FILE', help: "Take TARGET from a host's configuration file" },
+  server: { value: 'NAME', help: 'Which server of that file, if it has several' },
   verbose: { short: 'v', help: "Show the server's stderr and its debug log" },
   root: { value: 'FOLDER', multiple: true, help: 'Offer a folder as a root; may be repeated' },
   raw: { help: 'Write the exact text or bytes, to a pipe too' },

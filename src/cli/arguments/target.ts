@@ -1,4 +1,5 @@
 // Reads TARGET, and the options that go with it.
+import { resolve } from 'node:path';
 import type { Authorizer } from '../../core.ts';
 import { quote, shownUrl } from '../../extend.ts';
 import type { HttpTarget, StdioTarget } from '../../node/index.ts';
@@ -21,9 +22,10 @@ export function labelOf(target: Target): string {
   return shownUrl(new URL(target.url));
 }
 
-/** Takes the one target off the end of the command line. */
+/** Takes the one target off the end of the command line, or from the file of `--config`. */
 export async function takeTarget(invocation: Invocation): Promise<Target> {
   const { words, commandLine } = invocation;
+  if (invocation.has('config') || invocation.has('server')) return namedTarget(invocation);
   if (commandLine) {
     refuseHeaders(invocation);
     return commandTarget(commandLine, invocation);
@@ -59,6 +61,9 @@ function missingTarget(invocation: Invocation): Error {
   if (/^(?:localhost|[\w.-]+:\d+|[\w-]+(?:\.[\w-]+)+\/mcp)(?:\/|$)/.test(last)) {
     return usageError(`A URL starts with http:// or https://, which ${quote(last)} lacks`);
   }
+  if (/\.(?:jsonc?|toml)$/i.test(last) && !last.startsWith('@')) {
+    return invocation.mistake('To take a server from a file, write --config FILE --server NAME');
+  }
   return invocation.mistake('TARGET is missing: end with a URL, or with -- and the command that starts the server');
 }
 
@@ -69,7 +74,28 @@ function commandTarget([command, ...args]: readonly string[], invocation: Invoca
   return { command, args, env: process.env };
 }
 
-async function urlTarget(word: string, invocation: Invocation): Promise<Target> {
+/** Set for a server that was started by its name, so that an entry which starts itself is stopped at once. */
+const STARTED_AS = 'MCP_KEEL_STARTED_AS';
+
+async function namedTarget(invocation: Invocation): Promise<Target> {
+  const [file, name] = [invocation.text('config'), invocation.text('server')];
+  if (file === undefined) throw usageError('--server needs the file that has it: --config FILE');
+  if (invocation.commandLine || isUrl(invocation.words.at(-1))) {
+    throw usageError('With --config, the server comes from that file. Leave out the URL or the command');
+  }
+  const { readTarget } = await import('../../layers/host/index.ts');
+  const target = (await readTarget(file, name)) as Target;
+  if ('url' in target) return urlTarget(target.url, invocation, target.headers);
+  refuseHeaders(invocation);
+  const [earlier = '', entry] = [process.env[STARTED_AS], `${JSON.stringify([resolve(file), name])}\n`];
+  if (earlier.includes(entry)) {
+    throw usageError(`${file}: the server's entry runs mcp-keel on itself. Keep its own command under another name`);
+  }
+  return { ...target, env: { ...target.env, [STARTED_AS]: earlier + entry } };
+}
+
+/** `fromFile` are the headers of a server's entry. `--header` replaces those of the same name. */
+async function urlTarget(word: string, invocation: Invocation, fromFile: HttpTarget['headers'] = {}): Promise<Target> {
   const url = word.trim();
   if (!URL.canParse(url)) throw usageError(`${quote(url.split('?')[0])} is not a valid URL`);
   if (new URL(url).username || new URL(url).password) {
@@ -85,6 +111,7 @@ async function urlTarget(word: string, invocation: Invocation): Promise<Target> 
       throw usageError('--header takes "Name: value", with a colon, and only Latin characters on one line');
     }
   }
+  for (const [name, value] of Object.entries(fromFile)) if (!headers.has(name)) headers.set(name, value);
   const auth = headers.has('authorization') ? undefined : await signIn();
   return { url, headers: Object.fromEntries(headers), auth };
 }

@@ -4,6 +4,7 @@ export type { Invoked, InvokeOptions } from './calls/invocation.ts';
 export { checkLock } from './check-lock.ts';
 export { readConfig } from './config/config-file.ts';
 export { lockFileOf } from './config/keel-section.ts';
+export { readTarget } from './config/named-server.ts';
 export type {
   Budget,
   Decision,

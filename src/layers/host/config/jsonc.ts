@@ -47,6 +47,8 @@ function readDocument(jsonc: typeof import('jsonc-parser'), file: string): Docum
   // Later syntax errors mostly follow from the first.
   const [error] = errors;
   if (error || !root) {
+    const format = otherFormat(file, text);
+    if (format) throw configError([`${file}: it is ${format}, and only JSON is read. Put its servers in a JSON file`]);
     const { offset = 0, length = 0 } = error ?? {};
     const code = error ? jsonc.printParseErrorCode(error.error) : 'ValueExpected';
     throw configError([at(offset, describeSyntax(code, text.slice(offset, offset + length)))]);
@@ -74,7 +76,14 @@ function readDocument(jsonc: typeof import('jsonc-parser'), file: string): Docum
   };
 }
 
-/** It quotes a single character at most, since the rest may be a secret. */
+/** Names the format of a file that is not JSON, as Codex keeps its servers in TOML, and Goose in YAML. */
+function otherFormat(file: string, text: string): string | undefined {
+  const firstLine = /^[ \t]*([^\s#].*)/m.exec(text)?.[1] ?? '';
+  if (/\.toml$/i.test(file) || /^(?:\[{1,2}[A-Za-z_][\w."' -]*\]|[\w.-]+ *=)/.test(firstLine)) return 'TOML';
+  return /\.ya?ml$/i.test(file) || /^(?:---|[\w-]+:(?: |$))/.test(firstLine) ? 'YAML' : undefined;
+}
+
+/** Words a syntax error. It quotes a single character at most, since the rest may be a secret. */
 function describeSyntax(code: string, token: string): string {
   if (code === 'InvalidEscapeCharacter' || code === 'InvalidUnicode') return 'a backslash must be written twice (\\\\)';
   if (code !== 'InvalidSymbol') return code.replace(/\B[A-Z]/g, ' $&').toLowerCase();
