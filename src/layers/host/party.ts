@@ -40,6 +40,10 @@ export interface Party {
   onQuestion?: ((question: InputRequest, signal?: AbortSignal) => Promise<JsonObject>) | undefined;
   /** What the caller's client declares. Its connections are opened with these. */
   capabilities?: ClientCapabilities | undefined;
+  /** For a call that an app's page makes: the name of the tool whose page it is. Any other call is the model's. */
+  pageOf?: string | undefined;
+  /** @internal The client shows pages, and does not say which of its calls are theirs. It heeds `visibility` itself. */
+  showsPages?: boolean | undefined;
   /** @internal */ backchannel?: Backchannel | undefined;
   /** @internal An in-process server is to check `scopes` even though there is no caller. */
   checksScopes?: boolean | undefined;

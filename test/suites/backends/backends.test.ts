@@ -122,10 +122,12 @@ it.each(
     'Grüße',
     'Grüße',
   ]);
-  writeFileSync(path, 'x'.repeat(600_000));
+  writeFileSync(path, 'x'.repeat(1_200_000));
   expect((await call('files_read_text_file', { path })).content[1]).toMatchObject({ type: 'resource_link' });
   await call('memory_create_entities', { entities: [{ name: 'keel', entityType: 'part', observations: ['long'] }] });
   expect((await call('memory_read_graph')).structuredContent.entities).toMatchObject([{ name: 'keel' }]);
+  if (kind === 'v1' && transport === 'HTTP')
+    expect(textOf(await call('everything_simulate-research-query', { topic: 'keels' }))).toContain('keels');
   expect(textOf(await call('official_add', { a: 2, b: 3 }))).toBe('5');
   expect(await call('official_add', { a: 'two' })).toMatchObject({ isError: true });
   expect(textOf(await call('official_greet'))).toBe('Hello, Visitor');
@@ -199,5 +201,6 @@ it('keeps serving while one server is killed, one hangs and one changes its sche
   // The killed server's tool is read-only, so its caller never noticed.
   for (const server of ['files', 'memory', 'official']) expect([...new Set(outcomesOf(server))]).toEqual(['ok']);
   expect(outcomesOf('everything')).toContain('timeout');
-  expect(new Set(records.map(({ callId }) => callId)).size).toBe(made);
+  expect(records.filter(({ method }) => method === 'tools/call')).toHaveLength(made);
+  expect(records.filter(({ method }) => method === 'host/accept')).toMatchObject([{ name: 'ours_echo' }]);
 });

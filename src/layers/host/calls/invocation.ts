@@ -122,7 +122,7 @@ export class Invocation {
       method === COMPLETE
         ? { ...params, _meta, ref: ref.type === 'ref/prompt' ? { ...ref, name } : ref }
         : merge(params, uri === undefined ? { name, _meta } : { uri, _meta });
-    // The host runs no tasks, and the state that a caller brings is the gateway's own.
+    // The host hands out no tasks, and the state that a caller brings is the gateway's own.
     if (own.task !== undefined) own.task = undefined;
     if (own.requestState !== undefined) own.requestState = undefined;
     return own;

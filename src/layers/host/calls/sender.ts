@@ -1,14 +1,17 @@
 // Sends a call that has been allowed: its turn, its retries, and the rounds of its questions.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isThenable, quote } from '../../../extend.ts';
 import { isMcpError, type JsonObject, type MaybePromise, McpError } from '../../../index.ts';
 import { DEFAULT_TIMEOUT, type HostLimits, type HostOptions } from '../config/options.ts';
+import { CALL_TOOL } from '../methods.ts';
 import type { Route } from '../routing/route.ts';
 import type { Backend } from '../servers/backend.ts';
 import type { MonitoredConnection } from '../servers/monitored.ts';
 import type { Invocation } from './invocation.ts';
 import { answerRounds } from './rounds.ts';
 import { admitWaiting, giveBack, Slots, take } from './slots.ts';
+import { needsTask, resultOfTask } from './task.ts';
 
 /** What a sender needs of the invoker. */
 export interface Supervisor {
@@ -70,7 +73,14 @@ export class Sender {
   /** `hasWaited` says that time has passed since the call was routed. */
   async send(call: Invocation, route: Route, hasWaited: boolean): Promise<JsonObject> {
     const params = call.forServer(route);
+    const isTask =
+      call.method === CALL_TOOL && needsTask(route.entry.definition, call.connection?.negotiation?.server.capabilities);
+    if (isTask) params.task = {};
     let result = await this.#attempt(call, route, params, hasWaited ? 'again' : 'fresh');
+    if (isTask) {
+      call.hasBegun = true;
+      result = await resultOfTask(result, call.connection as MonitoredConnection, call.party);
+    }
     if (result.resultType === 'input_required') {
       const connection = call.connection as MonitoredConnection;
       const again = (answers: JsonObject) => this.#attempt(call, route, { ...params, ...answers }, 'round');

@@ -1,4 +1,5 @@
 // A host as an ordinary server.
+
 import { andThen, busy, exactNumbers, isObject, noop } from '../../../extend.ts';
 import {
   type ClientCapabilities,
@@ -11,6 +12,7 @@ import {
   type ServerOptions,
   ToolError,
 } from '../../../index.ts';
+import { showsPages } from '../../apps/index.ts';
 import { Invocation, type Invoked, type InvokeOptions } from '../calls/invocation.ts';
 import { type Failure, refusalIn } from '../failure.ts';
 import type { Host } from '../host.ts';
@@ -39,7 +41,7 @@ const TASKS = 'io.modelcontextprotocol/tasks';
 export function createGateway(host: Host, options: ServerOptions = {}): Server {
   const { parts } = host;
   const { invoker, lists } = parts;
-  const partyFor = (call: ServerCall) => withoutTasks(partyOf(call));
+  const partyFor = (call: ServerCall) => governed(partyOf(call));
   const server = new Server(host.info, {
     ...options,
     numbers: exactNumbers,
@@ -50,7 +52,7 @@ export function createGateway(host: Host, options: ServerOptions = {}): Server {
     const ids = isObject(params._meta) ? params._meta[META_CALL] : undefined;
     if (isObject(ids) && typeof ids.runId === 'string') party.runId = ids.runId;
     return invoker
-      .run(new Invocation(method, params, withoutTasks(party), true))
+      .run(new Invocation(method, params, governed(party), true))
       .then((invoked) => answerOf(method, invoked));
   };
 
@@ -107,12 +109,14 @@ function inputSchemaOf(
 }
 
 /** A task would outlive the policy and the audit of its call, so no server is told that the caller could take one. */
-function withoutTasks<Options extends Party>(party: Options): Options {
-  const { capabilities } = party;
-  if (!capabilities?.extensions?.[TASKS] && !capabilities?.tasks) return party;
+function governed<Options extends Party>(party: Options): Options {
+  const { capabilities = {} } = party;
+  party.showsPages = showsPages(capabilities);
+  if (!capabilities.extensions?.[TASKS] && !capabilities.tasks) return party;
   const { [TASKS]: _, ...others } = capabilities.extensions ?? {};
   const extensions = Object.keys(others).length > 0 ? others : undefined;
-  return { ...party, capabilities: { ...capabilities, tasks: undefined, extensions } satisfies ClientCapabilities };
+  party.capabilities = { ...capabilities, tasks: undefined, extensions } satisfies ClientCapabilities;
+  return party;
 }
 
 function answerOf(method: string, { callId, result, failure, replacedBy }: Invoked): JsonObject {

@@ -1,9 +1,11 @@
 // What a caller, or a tenant, is shown.
+
 import type { JsonObject } from '../../../index.ts';
 import { FIELDS, type Field } from '../methods.ts';
 import { type Party, tenantOf } from '../party.ts';
 import type { Backend, View } from '../servers/backend.ts';
 import { type Entry, replaceResources } from '../servers/catalog.ts';
+import { isVisibleTo } from './pages.ts';
 import type { Resources } from './resources.ts';
 import { type Atlas, viewsOf } from './route.ts';
 import { isInView } from './tools.ts';
@@ -38,7 +40,7 @@ export class Lists {
       if (problem?.retryable && !backend.isCatalogPublic) throw problem;
       return { catalog, isUp: !problem || problem.retryable === true };
     });
-    return this.#list(field, shelves, tenant);
+    return this.#list(field, shelves, tenant, party);
   }
 
   /** What the servers' first connections list, less the resources that may be another user's. */
@@ -95,8 +97,8 @@ export class Lists {
     return !this.#atlas.policy.ruleAgainst(tenant, entry) && this.#atlas.registry.isServed(entry);
   }
 
-  #list(field: Field, shelves: readonly Shelf[], tenant: string): JsonObject[] {
-    if (field === 'tools') return this.#tools(shelves, tenant);
+  #list(field: Field, shelves: readonly Shelf[], tenant: string, party: Party = {}): JsonObject[] {
+    if (field === 'tools') return this.#tools(shelves, tenant, party);
     const found = new Map<string, JsonObject | undefined>();
     for (const { catalog, isUp } of shelves) {
       for (const entry of catalog[field]) {
@@ -109,11 +111,12 @@ export class Lists {
   }
 
   /** A tool that can fail over stays in view while its server is down. */
-  #tools(shelves: readonly Shelf[], tenant: string): JsonObject[] {
+  #tools(shelves: readonly Shelf[], tenant: string, party: Party): JsonObject[] {
     const tools = new Map<string, JsonObject>();
     for (const { catalog, isUp } of shelves) {
       for (const tool of catalog.tools) {
         if (!(isUp || tool.marks.degradation === 'failover') || !isInView(this.#atlas, tool, tenant, catalog)) continue;
+        if (!isVisibleTo(party, tool)) continue;
         const { listedName, server } = tool;
         // A result with a field hidden may no longer fit the schema, and clients would reject it.
         const isRedacted = tool.listed.outputSchema && this.#atlas.policy.hiddenFields(tenant, tool);

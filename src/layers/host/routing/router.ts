@@ -5,9 +5,9 @@ import { notFound, unknownName } from '../failure.ts';
 import { CALL_TOOL, COMPLETE, GET_PROMPT } from '../methods.ts';
 import type { Backend } from '../servers/backend.ts';
 import type { Catalog, Entry } from '../servers/catalog.ts';
+import { routeVisibleTool } from './pages.ts';
 import { Resources } from './resources.ts';
 import { type Atlas, type Route, type Routing, viewsOf } from './route.ts';
-import { routeTool } from './tools.ts';
 
 export class Router {
   readonly resources: Resources;
@@ -20,7 +20,7 @@ export class Router {
 
   /** Throws unless there is something of that name which the tenant may use. It waits only for a server that is not ready. */
   find(method: string, params: JsonObject, routing: Routing): MaybePromise<Route> {
-    if (method === CALL_TOOL) return routeTool(this.#atlas, params.name, routing);
+    if (method === CALL_TOOL) return routeVisibleTool(this.#atlas, params.name, routing);
     const { directory } = this.#atlas;
     const { type, name, uri } = method === COMPLETE ? (isObject(params.ref) ? params.ref : {}) : params;
     if (method === GET_PROMPT || (method === COMPLETE && type === 'ref/prompt')) {

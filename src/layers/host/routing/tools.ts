@@ -6,8 +6,7 @@ import type { Catalog, ToolVersion } from '../servers/catalog.ts';
 import { type Atlas, type Route, type Routing, viewsOf } from './route.ts';
 
 /** Throws unless there is a tool of that name which the tenant may use. */
-export function routeTool(atlas: Atlas, name: unknown, routing: Routing): MaybePromise<Route> {
-  if (typeof name !== 'string') throw unknownTool(name);
+export function routeTool(atlas: Atlas, name: string, routing: Routing): MaybePromise<Route> {
   const known = atlas.directory.tools.get(name);
   if (known) return routeVersion(atlas, known, name, routing);
   // A server may have a tool for this caller alone, or may not have listed its tools yet.
@@ -66,7 +65,7 @@ function routeVersion(
   });
 }
 
-function unknownTool(name: unknown, rule?: string): Error {
+export function unknownTool(name: unknown, rule?: string): Error {
   return unknownName(rule, { code: ErrorCode.InvalidParams, message: `Unknown tool ${quote(name)}` });
 }
 

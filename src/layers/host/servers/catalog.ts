@@ -212,7 +212,11 @@ function toolVersion(offered: Tool, source: CatalogSource): ToolVersion {
     server,
     marks: marksOf(family.settings, { ...settings, ...own, redact }, pins[0]?.pin),
     definition,
-    listed: { ...renamed(offered, shown), inputSchema: { ...offered.inputSchema, type: 'object' } },
+    // The host waits for a tool's task itself, so its callers need not know of it.
+    listed: {
+      ...renamed({ ...offered, execution: null }, shown),
+      inputSchema: { ...offered.inputSchema, type: 'object' },
+    },
   };
 }
 

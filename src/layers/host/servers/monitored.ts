@@ -16,7 +16,7 @@ import { FIELD_NAMES, FIELDS, type Field, LISTS } from '../methods.ts';
 import { type Party, waitFor } from '../party.ts';
 import { Catalog, type Offer } from './catalog.ts';
 import { Connection, type ConnectionSetup, type Principal } from './connection.ts';
-import { anyQuestion, profileOf } from './pool.ts';
+import { capabilitiesOfAnyCaller, profileOf } from './pool.ts';
 
 export type State = 'starting' | 'up' | 'down' | 'closed';
 
@@ -207,7 +207,7 @@ export class MonitoredConnection extends Connection {
     const { revision, server } = client.negotiation;
     const stale = new Set([...this.#stale, 'tools']);
     this.#stale.clear();
-    const capabilities = this.#listingCapabilities ?? anyQuestion(!hasHandshake(revision));
+    const capabilities = this.#listingCapabilities ?? capabilitiesOfAnyCaller(!hasHandshake(revision));
     const fetch = async (field: Field): Promise<readonly JsonObject[]> => {
       const { list } = FIELDS[field];
       if (!stale.has(list)) return this.catalog.offer[field];

@@ -1,7 +1,9 @@
 // The connections to one server, and which of them a party gets.
+
 import { canonicalJson, hasHandshake, overLimit, timerDelay } from '../../../extend.ts';
 import { type Caller, type ClientCapabilities, McpError, type Server } from '../../../index.ts';
 import type { Target } from '../../../node/index.ts';
+import { APP_CAPABILITIES } from '../../apps/index.ts';
 import type { HostLimits, Isolation } from '../config/options.ts';
 import { DEFAULT_TENANT, keyOf, type Party, tenantOf } from '../party.ts';
 import type { Connection, Principal } from './connection.ts';
@@ -23,9 +25,10 @@ export interface PoolRules {
 const STATELESS = 'stateless';
 const SWEEPS_PER_TIMEOUT = 4;
 
-/** What a server is told where the host itself is the client: that a caller may be able to answer any question. */
-export function anyQuestion(roots: boolean): ClientCapabilities {
+/** What a server is told where the host itself is the client: a caller may answer any question, and show pages. */
+export function capabilitiesOfAnyCaller(roots: boolean): ClientCapabilities {
   return {
+    ...APP_CAPABILITIES,
     elicitation: { form: {}, url: {} },
     sampling: { tools: {} },
     ...(roots && { roots: { listChanged: true } }),
@@ -147,7 +150,7 @@ export class Pool<Member extends Connection> {
     const includes = (other: Caller | undefined) =>
       isShared ? this.#keyOf({ caller: other }) === key : keyOf(other) === own;
     const capabilities: ClientCapabilities =
-      profile === undefined ? anyQuestion(this.#rules.roots) : JSON.parse(profile);
+      profile === undefined ? capabilitiesOfAnyCaller(this.#rules.roots) : JSON.parse(profile);
     // A client without a handshake has no such notification, but the host sends it when the roots can be had again.
     if (capabilities.roots && !party.backchannel) capabilities.roots = { listChanged: true };
     const { checksScopes } = party;
