@@ -12,7 +12,18 @@ const alias = [
 ];
 
 /** Suites that need more than the root install. Each is a folder of `test/suites/` with a script of its own. */
-const heavySuites = ['spec', 'interop', 'runtimes', 'package', 'oidc', 'cluster', 'backends', 'extensions', 'long'];
+const heavySuites = [
+  'spec',
+  'interop',
+  'runtimes',
+  'package',
+  'oidc',
+  'cluster',
+  'backends',
+  'extensions',
+  'languages',
+  'long',
+];
 
 const project = (name: string, include: string, testTimeout: number) => ({
   resolve: { alias },

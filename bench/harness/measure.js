@@ -6,17 +6,19 @@ import { median } from './tally.js';
 const PATIENCE_SECONDS = 60;
 
 /** One subject's processes and figures. After a failure it does nothing more, and the others go on. */
-class Entrant {
+export class Entrant {
   #children = [];
   #cleanups = [];
+  #startChild;
   rounds = [];
 
-  constructor(subject) {
+  constructor(subject, starter = startChild) {
     this.subject = subject;
+    this.#startChild = starter;
   }
 
-  start(args, nodeOptions) {
-    const child = startChild(args, nodeOptions);
+  start(...what) {
+    const child = this.#startChild(...what);
     this.#children.unshift(child);
     return child;
   }

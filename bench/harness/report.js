@@ -1,5 +1,5 @@
 /** Three significant digits, or the whole number where it has more. */
-function number(value) {
+export function number(value) {
   if (value === undefined) return '';
   return value >= 100 ? Math.round(value).toLocaleString('en-US') : value.toPrecision(3);
 }

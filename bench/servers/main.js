@@ -5,4 +5,5 @@ const [engine, json] = process.argv.slice(2);
 const setup = JSON.parse(json);
 const transports = await import(`./${engine}.js`);
 const address = await transports[setup.transport](setup);
-if (address) process.send({ value: address });
+if (address && process.send) process.send({ value: address });
+else if (address) console.log(address);

@@ -1,0 +1,57 @@
+import { Entrant } from '../harness/measure.js';
+import { DRIVER_CORE, pin, SUBJECT_CORE, startPinned } from './pinned.js';
+
+const WARMUP_SLICE = 0.25;
+/** With many threads at work, a JVM's compiler would get too small a share of the time. */
+const JVM_WARMUP_IN_FLIGHT = 4;
+
+/** Goes round the rows, so that a compiler has seen them all before any is timed. A JVM has both cores meanwhile. */
+async function warmUp({ child, prepare }, { isJvm }, rows, timing) {
+  if (isJvm) pin(child.pid, DRIVER_CORE, SUBJECT_CORE);
+  const slices = (isJvm ? timing['jvm-warmup'] : timing.warmup) / WARMUP_SLICE;
+  for (let slice = 0; slice < slices; slice++) {
+    const row = rows[slice % rows.length];
+    await prepare(row)(isJvm && slice < slices - rows.length * 2 ? JVM_WARMUP_IN_FLIGHT : row.inFlight, WARMUP_SLICE);
+  }
+  pin(child.pid, SUBJECT_CORE);
+}
+
+async function timedRound({ child }, round, inFlight, seconds) {
+  const before = child.cpu();
+  const { ownCpu, ...figures } = await round(inFlight, seconds);
+  const cpuUs = (child.cpu() - before) / figures.calls;
+  return { ...figures, cpuUs, peakMb: child.peakMb(), otherCpuUs: ownCpu && ownCpu / figures.calls };
+}
+
+/** Starts and warms up each subject once. Then yields each row with its results; subjects take turns at its rounds. */
+export async function* measureSuite(rows, subjects, timing) {
+  pin(process.pid, DRIVER_CORE);
+  const entrants = subjects.map((subject) => new Entrant(subject, startPinned));
+  for (const entrant of entrants) {
+    await entrant.attempt(timing['jvm-warmup'], async () => {
+      entrant.running = await entrant.subject.start(entrant);
+      await entrant.running.child.during(() => warmUp(entrant.running, entrant.subject, rows, timing));
+    });
+  }
+  for (const row of rows) {
+    for (const entrant of entrants) entrant.rounds = [];
+    for (let turn = 0; turn < timing.rounds; turn++) {
+      for (const entrant of entrants) {
+        const { running } = entrant;
+        await entrant.attempt(timing.seconds, () =>
+          running.child.during(async () => {
+            if (turn === 0) {
+              entrant.round = running.prepare(row);
+              // The raw client checks the first answers in full, which is not to be timed.
+              await entrant.round(row.inFlight, 0);
+            }
+            entrant.rounds.push(await timedRound(running, entrant.round, row.inFlight, timing.seconds));
+          }),
+        );
+      }
+    }
+    const described = ({ subject: { title, revision } }) => ({ title, revision });
+    yield { ...row, results: entrants.map((entrant) => ({ ...entrant.result(), ...described(entrant) })) };
+  }
+  await Promise.all(entrants.map((entrant) => entrant.stop()));
+}

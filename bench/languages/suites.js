@@ -1,0 +1,140 @@
+// A suite is a set of rows, and subjects that each serve all of those rows from one process.
+// `subject.start(scope)` resolves to that process and `prepare(row)`, which gives `round(inFlight, seconds)`.
+import { COMMANDS } from '../../test/suites/runtimes/hosts/processes.js';
+import { httpChannel, pipeChannel } from '../drivers/channels.js';
+import { RawClient } from '../drivers/raw-client.js';
+import { serverArguments } from '../harness/child.js';
+import { HANDSHAKE, MODERN, workloads } from '../workloads.js';
+import { commandOf, inLanguages, PEERS } from './peers.js';
+import { DRIVER_CORE, onCore, SUBJECT_CORE } from './pinned.js';
+
+const ROWS = {
+  echo: { title: 'echo', workload: 'echo' },
+  nested: { title: 'nested arguments', workload: 'order' },
+  page: { title: '40 kB page', workload: 'page' },
+  table: { title: '200-row table', workload: 'table' },
+};
+const TOOLS = Object.values(ROWS).map(({ workload }) => workload);
+const RELEASE = { release: true };
+const KEEL = { name: 'keel', title: 'mcp-keel', role: 'ours' };
+
+const ourServer = (engine, transport, runtime = 'node') => [
+  ...COMMANDS[runtime],
+  ...serverArguments(engine, { tools: TOOLS, transport }),
+];
+
+/** A server under the raw client. */
+const server = (command, isStdio, revision) => ({
+  revision,
+  async start(scope) {
+    const child = scope.start(SUBJECT_CORE, command);
+    const channel = isStdio ? pipeChannel(child.stdout, child.stdin) : httpChannel(await child.readLine());
+    scope.defer(channel.close);
+    await new RawClient(channel, {}, revision).open();
+    function prepare({ workload }) {
+      const client = new RawClient(channel, workloads[workload](), revision);
+      return (inFlight, seconds) => client.run(inFlight, seconds);
+    }
+    return { child, prepare };
+  },
+});
+
+/** A client that calls the floor, which runs on the driver's core. */
+const client = (commandFor, isStdio, revision) => ({
+  revision,
+  async start(scope) {
+    const floor = ourServer('floor', isStdio ? 'stdio' : 'rawHttp');
+    const target = isStdio ? onCore(DRIVER_CORE, floor) : [await scope.start(DRIVER_CORE, floor).readLine()];
+    const child = scope.start(SUBJECT_CORE, commandFor(target));
+    const prepare = (row) => async (inFlight, seconds) => {
+      const started = performance.now();
+      child.stdin.write(`${row.workload} ${inFlight} ${Math.round(seconds * 1000)}\n`);
+      const calls = Number(await child.readLine());
+      return { calls, rate: calls / ((performance.now() - started) / 1000) };
+    };
+    return { child, prepare };
+  },
+});
+
+const peers = (names, subjectOf) =>
+  names.map((name) => ({ name, title: PEERS[name].title, isJvm: PEERS[name].isJvm, role: 'peer', ...subjectOf(name) }));
+const SDKS = Object.keys(PEERS).filter((name) => !PEERS[name].benchmarkOnly);
+
+function servers(transport, revision) {
+  const isStdio = transport === 'stdio';
+  return [
+    { ...KEEL, ...server(ourServer('keel', transport), isStdio, revision) },
+    ...peers(isStdio ? SDKS : Object.keys(PEERS), (name) => {
+      const spoken = PEERS[name].revisions.includes(revision) ? revision : HANDSHAKE;
+      return server(commandOf(name, 'serve', spoken, [isStdio ? 'stdio' : 'json'], RELEASE), isStdio, spoken);
+    }),
+  ];
+}
+
+function clients(transport, revision) {
+  const on = (commandFor) => client(commandFor, transport === 'stdio', revision);
+  return [
+    { ...KEEL, ...on((target) => [process.execPath, inLanguages('our-client.js'), revision, ...target]) },
+    ...peers(SDKS, (name) => on((target) => commandOf(name, 'load', revision, target, RELEASE))),
+  ];
+}
+
+/** Our endpoint and the floor on each runtime's own HTTP server. */
+const runtimes = (_, revision) =>
+  [
+    ['node', 'http'],
+    ['node 24', 'http'],
+    ['bun', 'fetch'],
+    ['deno', 'fetch'],
+  ].flatMap(([runtime, transport]) =>
+    ['keel', 'floor'].map((engine) => ({
+      name: `${engine} on ${runtime}`,
+      ...server(ourServer(engine, transport, runtime), false, revision),
+    })),
+  );
+
+const goal = { peer: 2 };
+const clientRows = { echo: ROWS.echo, page: ROWS.page };
+
+/** `subjects(transport, revision)` lists who runs a suite. */
+export const SUITES = {
+  stdio: {
+    title: 'Server, stdio',
+    transport: 'stdio',
+    revision: HANDSHAKE,
+    inFlight: 64,
+    subjects: servers,
+    rows: ROWS,
+    goal,
+  },
+  http: {
+    title: 'Server, HTTP',
+    transport: 'http',
+    revision: MODERN,
+    inFlight: 32,
+    subjects: servers,
+    rows: ROWS,
+    goal,
+  },
+  'client-stdio': {
+    title: 'Client, stdio',
+    transport: 'stdio',
+    revision: HANDSHAKE,
+    inFlight: 64,
+    subjects: clients,
+    rows: clientRows,
+    goal,
+  },
+  'client-http': {
+    title: 'Client, HTTP',
+    transport: 'http',
+    revision: MODERN,
+    inFlight: 32,
+    subjects: clients,
+    rows: clientRows,
+    goal,
+  },
+  runtimes: { title: 'Server, HTTP', revision: MODERN, inFlight: 32, subjects: runtimes, rows: ROWS },
+};
+
+export const DEFAULT_SUITES = ['stdio', 'http', 'client-stdio', 'client-http'];
