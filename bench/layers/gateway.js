@@ -84,7 +84,8 @@ async function forward(folder, revision, nodeOptions) {
     for (const { channel } of subjects) channel?.close();
     await Promise.all(subjects.map(({ child }) => child.stop()));
   }
-  expect(readFileSync(audit, 'latin1').split('\n').length - 1, subjects[1].calls, 'the number of audit records');
+  // Each call has a record of its start, and one of its outcome.
+  expect(readFileSync(audit, 'latin1').split('\n').length - 1, 2 * subjects[1].calls, 'the number of audit records');
 
   const figure = (index, field) => median(subjects[index].rounds.map((round) => round[field]));
   const rows = subjects.map(({ name }, index) => ({
