@@ -6,7 +6,7 @@ export type { CallOptions, ClientOptions, ClientRequest, InputCallbacks } from '
 export type { Change, Subscription } from './client/subscription.ts';
 export type { Channel, Receiver, Transport } from './client/transport.ts';
 export type { Call } from './engine/call.ts';
-export type { EngineOptions, Environment, ErrorContext, TraceEvent } from './engine/environment.ts';
+export type { EngineOptions, ErrorContext, TraceEvent } from './engine/environment.ts';
 export type { Limits } from './engine/limits.ts';
 export type { MaybePromise } from './engine/maybe.ts';
 export type { Handler, Middleware } from './engine/middleware.ts';

@@ -10,6 +10,7 @@ import type { Implementation, Tool } from '../protocol/types/index.ts';
 
 /** What a transport tells a client about one connection. */
 export interface Receiver {
+  /** @internal */
   readonly env: Environment;
   /** The client's method table. */
   readonly methods: ReadonlyMap<string, Method<unknown, unknown>>;

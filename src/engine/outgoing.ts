@@ -48,6 +48,7 @@ export class Outgoing<Options extends RequestOptions = RequestOptions> {
   readonly params: JsonObject | undefined;
   readonly options: Options;
   readonly revision: Revision;
+  /** @internal */
   readonly wire: Wire;
   /** Whether it stays open to carry notifications. It then has no timeouts but those in its options. */
   isSubscription = false;
@@ -65,6 +66,7 @@ export class Outgoing<Options extends RequestOptions = RequestOptions> {
   readonly #owner: RequestTable;
   #pauses = 0;
 
+  /** @internal */
   constructor(
     owner: RequestTable,
     wire: Wire,
