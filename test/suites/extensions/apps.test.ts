@@ -4,11 +4,12 @@ import { RESOURCE_MIME_TYPE, registerAppResource, registerAppTool } from '@model
 import { McpServer } from '@modelcontextprotocol/server';
 import { build } from 'esbuild';
 import { APP_CAPABILITIES, appsOf, appTool } from 'mcp-keel/apps';
+import { createGateway, Host } from 'mcp-keel/host';
 import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { launchChromiumWith } from '../../support/chromium.js';
 import { ERAS, MODERN, namesOf, newServer, SERVER_INFO, text } from '../../support/harness.ts';
-import { listen, officialClient, ourClient, serveOfficial, serveOurs } from './peers.ts';
+import { listen, officialClient, ourClient, serveOfficial, serveOurs, throughBridge } from './peers.ts';
 
 const HOST = { capabilities: APP_CAPABILITIES };
 const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
@@ -68,10 +69,10 @@ function officialCounter() {
 const site = (body, headers = {}) =>
   listen((_, response) => response.writeHead(200, { 'content-type': 'text/html', ...headers }).end(body));
 
-/** Does what a host does when its model calls the first tool, and gives the frame that shows the page. */
+/** Does what a host does when its model calls `show-counter`, and gives the frame that shows the page. */
 async function show(client, { origin, ...direct }: any = {}) {
   const apps = appsOf(client);
-  const [tool] = await apps.toolsForModel();
+  const tool: any = (await apps.toolsForModel()).find(({ name }) => name.endsWith('show-counter'));
   const page: any = await apps.readPage(tool);
   const result = await client.callTool({ name: tool.name });
   const frameUrl = await site(page.html, { 'content-security-policy': page.policy });
@@ -86,8 +87,8 @@ async function show(client, { origin, ...direct }: any = {}) {
 }
 
 /** The page shows the result, calls its own tool, and is kept from the model's. */
-async function useCounter(client) {
-  const { frame, shows, press } = await show(client);
+async function useCounter(client, direct?) {
+  const { frame, shows, press } = await show(client, direct);
   await shows(/^41$/);
   await press();
   await shows(/^42$/);
@@ -104,6 +105,19 @@ const SERVERS = [
   ['the official server', officialCounter],
 ] as const;
 
+async function throughGateway(url, settings?, httpOptions?) {
+  const host = await new Host({ servers: { counter: { target: { url }, ...settings } } }).start();
+  onTestFinished(() => host.close());
+  return serveOurs(createGateway(host), httpOptions);
+}
+
+const ROUTES = [
+  ['directly', (url) => url],
+  ['through the bridge', throughBridge],
+  // Our client lets a page call only listed names, and a page knows no prefix.
+  ['through the gateway', (url) => throughGateway(url, { prefix: '' })],
+] as const;
+
 describe.each(ERAS)('in %s', (revision) => {
   test("the official client and helpers read our server's apps", async () => {
     const client = await officialClient(await serveOurs(ourCounter()), revision, HOST);
@@ -114,8 +128,10 @@ describe.each(ERAS)('in %s', (revision) => {
     expect((await client.callTool({ name: 'show-counter' })).content).toEqual([text('At 41')]);
   });
 
-  test.each(SERVERS)('a page of %s works in Chromium, behind our client', async (_, serve) => {
-    await useCounter(await ourClient({ url: await serve() }, revision, HOST));
+  describe.each(ROUTES)('%s', (_, route) => {
+    test.each(SERVERS)('a page of %s works in Chromium, behind our client', async (_, serve) => {
+      await useCounter(await ourClient({ url: await route(await serve()) }, revision, HOST));
+    });
   });
 });
 
@@ -130,6 +146,13 @@ test('a page of our server works in Chromium, behind the official client', async
   await shows(/^41$/);
   await press();
   await shows(/^42$/);
+});
+
+// The official AppBridge passes on any call, so here it is the gateway that finds the page's tool and refuses the other.
+test.each(SERVERS)('a page of %s works behind the official client and a gateway that renames', async (_, serve) => {
+  const origin = await site(hostHtml);
+  const serverUrl = await throughGateway(await serve(), {}, { allowedOrigins: [origin] });
+  await useCounter(await ourClient({ url: serverUrl }, MODERN, HOST), { origin, serverUrl, ...HOST });
 });
 
 test('the policy lets a page reach the origin that it declares, and no other', async () => {

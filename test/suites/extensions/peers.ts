@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { toNodeHandler } from '@modelcontextprotocol/node';
 import { createMcpHandler } from '@modelcontextprotocol/server';
+import { createBridge } from 'mcp-keel/host';
 import { connect, serveHttp } from 'mcp-keel/node';
 import { onTestFinished } from 'vitest';
 import { CLIENT_INFO, MODERN, onError } from '../../support/harness.ts';
@@ -36,4 +37,11 @@ export async function ourClient(target, revision, options?) {
   const client = await connect(target, CLIENT_INFO, { revisions: [revision], onError, ...options });
   onTestFinished(() => client.close());
   return client;
+}
+
+/** Gives the URL of a bridge to a server. */
+export async function throughBridge(url) {
+  const bridge = await createBridge({ url });
+  onTestFinished(() => bridge.close());
+  return serveOurs(bridge.server);
 }

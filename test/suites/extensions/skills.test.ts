@@ -7,7 +7,7 @@ import { serveSkillFolder } from 'mcp-keel/skills/node';
 import { describe, expect, test } from 'vitest';
 import { ERAS, failure, newServer, range, SERVER_INFO } from '../../support/harness.ts';
 import { folderWith, PICTURE, skillText } from '../../support/skills.ts';
-import { officialClient, ourClient, serveOfficial, serveOurs } from './peers.ts';
+import { officialClient, ourClient, serveOfficial, serveOurs, throughBridge } from './peers.ts';
 
 const AWKWARD_YAML = `metadata:
   owner: billing
@@ -75,6 +75,11 @@ describe.each(ERAS)('in %s', (revision) => {
     expect(await client.get('skill://refunds/SKILL.md')).toEqual(named(skills, 'refunds'));
     expect(await client.readFolder('skill://refunds/forms')).toHaveLength(2);
     expect(await failure(client.get('skill://none/SKILL.md'))).toMatchObject({ code: -32602 });
+  });
+
+  test("the official client reads the official server's skills through the bridge", async () => {
+    const client = new SkillsClient(await officialClient(await throughBridge(await officialServer()), revision));
+    await readAll(client, (await client.list()).skills);
   });
 
   test("our client reads the official server's dynamic skill", async () => {
