@@ -19,6 +19,8 @@ export async function run(
   let forcedCode: number | undefined;
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     process.on(signal, () => {
+      // A gateway listens for SIGHUP itself, and reloads.
+      if (signal === 'SIGHUP' && process.listenerCount(signal) > 1) return;
       if (stop.signal.aborted) process.exit(128 + constants.signals[signal]);
       stop.abort(signal);
     });

@@ -14,6 +14,10 @@ export interface Command extends Syntax {
 const TO_A_SERVER = ['json', 'header', 'revision', 'timeout'] as const;
 const BY_NAME = ['config', 'server'] as const;
 const ONE_REQUEST = [...TO_A_SERVER, ...BY_NAME, 'verbose', 'root'] as const;
+const WITH_SERVERS = ['json', 'revision', 'timeout'] as const;
+const changes = () => import('../commands/releases/changes.ts');
+const VERSION_NOTE =
+  'VERSION is the start of one that status shows, and is needed only if TOOL has several candidates.';
 const JSON_NOTE = 'JSON is an object of arguments, or @FILE, or - for stdin.';
 
 /** The subcommands, by name. */
@@ -79,8 +83,9 @@ export const COMMANDS: Readonly<Record<string, Command>> = {
   gateway: {
     usage: 'CONFIG | TARGET',
     summary: 'Serve many servers as one, or bridge a single one',
-    options: ['http', ...TO_A_SERVER, 'verbose'],
-    examples: ['mcp.json', '--http 3000 -- node server.js', 'https://example.com/mcp'],
+    notes: 'CONFIG and its lock are read again when they change, and on SIGHUP. With --tenant it serves stdio.',
+    options: ['http', 'tenant', ...TO_A_SERVER, 'verbose'],
+    examples: ['mcp.json', 'mcp.json --tenant support', '--http 3000 -- node server.js', 'https://example.com/mcp'],
     run: async (invocation) => (await import('../commands/gateway.ts')).gateway(invocation),
   },
   lock: {
@@ -90,11 +95,67 @@ export const COMMANDS: Readonly<Record<string, Command>> = {
     examples: ['mcp.json', 'mcp.json --check'],
     run: async (invocation) => (await import('../commands/lock.ts')).lock(invocation),
   },
+  status: {
+    usage: 'CONFIG',
+    summary: 'Show the servers, what is released and withdrawn, and drift',
+    notes: 'It starts the servers itself, and exits with 1 if one is down or differs from the lock.',
+    options: WITH_SERVERS,
+    examples: ['mcp.json'],
+    run: async (invocation) => (await import('../commands/releases/status.ts')).status(invocation),
+  },
+  accept: {
+    usage: 'CONFIG [TOOL]',
+    summary: 'Pin a new or changed tool, or all of them',
+    notes: 'The pins of a server that is down stay as they are.',
+    options: ['all', 'reason', ...WITH_SERVERS],
+    examples: ['mcp.json sales_revenue --reason "New description"', 'mcp.json --all'],
+    run: async (invocation) => (await changes()).accept(invocation),
+  },
+  compare: {
+    usage: 'CONFIG TOOL[@VERSION] SAMPLES',
+    summary: "Replay calls against a read-only tool's candidate",
+    notes: `SAMPLES is a file, or - for stdin, with a list such as [{"arguments":{}}].\n${VERSION_NOTE}`,
+    options: ['tenant', ...WITH_SERVERS],
+    examples: ['mcp.json sales_revenue samples.json'],
+    run: async (invocation) => (await import('../commands/releases/compare.ts')).compare(invocation),
+  },
+  release: {
+    usage: 'CONFIG TOOL[@VERSION]',
+    summary: 'Release a candidate to some tenants, or to all',
+    notes: `--tenant may be repeated. ${VERSION_NOTE}`,
+    options: ['tenant', 'reason', ...WITH_SERVERS],
+    examples: ['mcp.json sales_revenue --tenant marketing', 'mcp.json sales_revenue@3f2a91c0'],
+    run: async (invocation) => (await changes()).release(invocation),
+  },
+  rollback: {
+    usage: 'CONFIG TOOL',
+    summary: "Undo a tool's last release",
+    options: ['reason', 'json'],
+    examples: ['mcp.json sales_revenue'],
+    run: async (invocation) => (await changes()).rollback(invocation),
+  },
+  withdraw: {
+    usage: 'CONFIG TOOL',
+    summary: 'Take a tool away from some tenants, or from all',
+    notes: '--reason is required, and callers are told it. --tenant may be repeated.',
+    options: ['tenant', 'reason', 'json'],
+    examples: ['mcp.json sales_export --reason "Leaks addresses"'],
+    run: async (invocation) => (await changes()).withdraw(invocation),
+  },
+  restore: {
+    usage: 'CONFIG TOOL',
+    summary: 'Undo a withdrawal',
+    notes: 'Without --tenant, it undoes the withdrawal from all, and leaves those from single tenants.',
+    options: ['tenant', 'reason', 'json'],
+    examples: ['mcp.json sales_export'],
+    run: async (invocation) => (await changes()).restore(invocation),
+  },
   report: {
     usage: 'AUDIT…',
     summary: "Sum up a gateway's audit log for each tool",
-    options: ['lock', 'json'],
-    examples: ['audit.jsonl --lock mcp-keel.lock.json'],
+    notes: '--config adds the overdue reviews. AUDIT and the lock are then those of that file, unless given.',
+    options: ['since', 'until', 'by', 'config', 'lock', 'json'],
+    examples: ['audit.jsonl --lock mcp-keel.lock.json', '--config mcp.json --since 30d --by tenant'],
     run: async (invocation) => (await import('../commands/report/report.ts')).report(invocation),
   },
 };

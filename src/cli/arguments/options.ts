@@ -14,7 +14,7 @@ export const OPTIONS = {
   header: { value: '"NAME: VALUE"', short: 'H', multiple: true, help: 'Send a header to a URL; may be repeated' },
   revision: { value: 'DATE', help: 'Speak only this revision to the server' },
   timeout: { value: 'TIME', help: 'How long to wait for an answer or progress (60s)' },
-  config: { value: 'FILE', help: "Take TARGET from a host's configuration file" },
+  config: { value: 'FILE', help: "A host's configuration file, to take TARGET or the gateway's rules from" },
   server: { value: 'NAME', help: 'Which server of that file, if it has several' },
   verbose: { short: 'v', help: "Show the server's stderr and its debug log" },
   root: { value: 'FOLDER', multiple: true, help: 'Offer a folder as a root; may be repeated' },
@@ -31,7 +31,13 @@ export const OPTIONS = {
   warmup: { value: 'TIME', help: 'How long to run each row before that (1s)' },
   svg: { value: 'FILE', help: 'Draw a chart too' },
   check: { help: 'Write nothing, and fail if the servers differ from the lock' },
-  lock: { value: 'FILE', help: 'The lock whose unused tools to list (the one beside AUDIT)' },
+  tenant: { value: 'NAME', multiple: true, help: 'The tenant that it is for' },
+  reason: { value: 'TEXT', help: 'Why, for the lock and the audit' },
+  all: { help: 'Accept all that differs from the lock' },
+  lock: { value: 'FILE', help: 'The lock with the owners and the unused tools (the one beside AUDIT)' },
+  since: { value: 'TIME', help: 'Count from this month, day or time in UTC, or from as long ago as 30d' },
+  until: { value: 'TIME', help: 'Count up to this time, or to the end of this month or day' },
+  by: { value: 'GROUP', help: 'Group by tenant, or by owner' },
 } as const satisfies Record<string, Option>;
 
 /** The name of an option, without its dashes. */

@@ -85,7 +85,11 @@ async function namedTarget(invocation: Invocation): Promise<Target> {
   }
   const { readTarget } = await import('../../layers/host/index.ts');
   const target = (await readTarget(file, name)) as Target;
-  if ('url' in target) return urlTarget(target.url, invocation, target.headers);
+  if ('url' in target) {
+    const { auth, ...rest } = (await urlTarget(target.url, invocation, target.headers)) as HttpTarget & { url: string };
+    // A header that was typed takes the place of the entry's credentials too.
+    return { ...rest, auth: auth && (target.auth ?? auth) };
+  }
   refuseHeaders(invocation);
   const [earlier = '', entry] = [process.env[STARTED_AS], `${JSON.stringify([resolve(file), name])}\n`];
   if (earlier.includes(entry)) {

@@ -28,11 +28,21 @@ export { META_CALL } from './party.ts';
 export { type ArtifactStore, memoryArtifacts } from './records/artifacts.ts';
 export type { AuditRecord, AuditSink } from './records/audit.ts';
 export type { HostChange, HostEvent } from './records/events.ts';
+export { type Order, ReleaseDesk, type ReleaseStatus, type ToolStatus } from './release-desk.ts';
 export type { Counters } from './rules/counters.ts';
 export { type Drift, describeDrift } from './rules/drift.ts';
-export { type Change, emptyLock, type Lock, type Pin, readLock, type ServerPins, writeLock } from './rules/lock.ts';
+export {
+  type Change,
+  emptyLock,
+  type Lock,
+  lastChangeOf,
+  type Pin,
+  readLock,
+  type ServerPins,
+  writeLock,
+} from './rules/lock.ts';
 export type { PinnedKind } from './rules/pins.ts';
 export { type OverdueReview, overdueReviews } from './rules/reviews.ts';
 export type { State as ServerState } from './servers/monitored.ts';
 export type { PoolLimits } from './servers/pool.ts';
-export type { Difference } from './values.ts';
+export { type Difference, describeDifference } from './values.ts';

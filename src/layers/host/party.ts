@@ -64,12 +64,16 @@ export function tenantOf({ caller }: Pick<Party, 'caller'>): string {
 
 /** Equal for one caller in one tenant, since two tenants may well each have an `agent`. Empty for the local user. */
 export function keyOf(caller: Caller | undefined): string {
-  return caller && !('isLocalUser' in caller) ? JSON.stringify([caller.tenant, caller.id]) : '';
+  return caller && !isLocalUser(caller) ? JSON.stringify([caller.tenant, caller.id]) : '';
 }
 
 /** The one user of a gateway on stdio, in the tenant that was chosen for them. They keep the first connections. */
 export function localUserIn(tenant: string): Caller & { isLocalUser: true } {
   return Object.freeze({ id: 'local', tenant, isLocalUser: true });
+}
+
+export function isLocalUser(caller: Caller | undefined): boolean {
+  return caller !== undefined && 'isLocalUser' in caller;
 }
 
 /** Waits for something that must happen before a party's request is sent. Gives whether it happened within `ms`. */

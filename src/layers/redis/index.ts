@@ -34,9 +34,18 @@ export interface RedisOptions {
   maxQueuedBytes?: number;
 }
 
+/** Lua scripts on one key each, for other state that replicas share. The key is the server's prefix and `name`. */
+export interface RedisScripts {
+  /** Rejects at once, with an error that is fit for a peer, while Redis is away. */
+  run<Reply>(script: string, name: string, args?: readonly (string | number)[]): Promise<Reply>;
+  /** For a list that may be large. `ARGV[1]` is the most bytes to give: a script that has more gives their number, and runs again. */
+  read<Reply extends unknown[]>(script: string, name: string, args?: readonly (string | number)[]): Promise<Reply>;
+}
+
 /** A server's stores on Redis. They are in use already, and are given for layers that wrap them. */
 export interface RedisSharing extends Required<SharedState> {
   readonly tasks: TaskStore;
+  readonly scripts: RedisScripts;
   /** Ends the layer's own connections. Close the server's transports and tasks first. */
   close(): Promise<void>;
 }
@@ -86,7 +95,11 @@ export async function shareOnRedis<Context>(
   const tasks = redisTasks(redis);
   server.share(state);
   setDefaultTaskStore(server, tasks);
-  const sharing = { ...state, tasks, close: () => redis.close() };
+  const scripts: RedisScripts = {
+    run: (script, name, args) => redis.run(script, redis.key(name), args),
+    read: (script, name, args) => redis.read(script, redis.key(name), args),
+  };
+  const sharing = { ...state, tasks, scripts, close: () => redis.close() };
   connections.set(sharing, { redis });
   return sharing;
 }

@@ -13,7 +13,7 @@ export interface Skipped {
 
 const FORMAT_VERSIONS: readonly unknown[] = [1, 2];
 const REQUIRED = { callId: 'string', time: 'string', method: 'string', outcome: 'string', latencyMs: 'number' };
-const OPTIONAL = { name: 'string', code: 'string', resultBytes: 'number' };
+const OPTIONAL = { name: 'string', tenant: 'string', code: 'string', resultBytes: 'number' };
 
 /** As many records as a host keeps while it cannot write them. */
 const BACKLOG = 100_000;

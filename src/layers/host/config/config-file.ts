@@ -1,5 +1,6 @@
 // The configuration file of another host, such as an `mcpServers` file. What is ours in it stands under `keel`.
 import { strangers } from './config-server.ts';
+import { valueAt } from './formats.ts';
 import { documentReader } from './jsonc.ts';
 import { type Configuration, configurationOf, keelMistakes, keelOnlyKeys } from './keel-section.ts';
 import type { HostOptions, ServerSettings } from './options.ts';
@@ -19,12 +20,17 @@ export async function readConfiguration(file: string, options: ConfigOptions = {
   mistakes.push(...keelMistakes(root));
 
   const servers: [string, ServerSettings][] = [];
-  for (const [name, { read }] of listed) {
-    const { settings } = read();
+  for (const [name, { read, path }] of listed) {
+    const { settings } = options.rulesOnly ? rulesOf(valueAt(root, [...path, 'keel'])) : read();
     if (settings) servers.push([name, settings]);
   }
   document.refuse(mistakes);
   if (note) (options.onNote ?? process.emitWarning)(note);
   const pathOf = (name: string) => listed.get(name)?.path ?? [];
   return configurationOf(file, { document, servers, pathOf, expand: reading.expand, mistakes });
+}
+
+/** A server's marks, with a target that starts nothing. */
+function rulesOf(keel: unknown): { settings: ServerSettings } {
+  return { settings: { ...(keel as object), auth: undefined, target: { command: '' } } };
 }

@@ -16,8 +16,8 @@ const PATH_KEYS = ['lock', 'audit', 'spending', 'store', 'tokenFile'];
 /** A configuration file that has been read. */
 export interface Configuration {
   readonly options: HostOptions;
-  /** How it is to be served. Its variables are filled in only now, so that `lock` needs no caller's token. */
-  service(): ServiceSettings;
+  /** One part of how it is served. Its variables are filled in only now, so that `lock` needs no caller's token. */
+  service<Key extends keyof ServiceSettings>(key: Key): ServiceSettings[Key];
   /** Throws if there are mistakes in the options or the service's settings, with the line of each. */
   refuse(mistakes: readonly Mistake[]): void;
 }
@@ -51,21 +51,10 @@ export function lockFileOf(file: string, options: HostOptions): string {
 /** For a file in which {@link keelMistakes} found none. Throws if its options do not fit together. */
 export function configurationOf(file: string, found: FoundServers): Configuration {
   const { document, mistakes, pathOf, expand } = found;
-  const written = Object.entries(((document.value as JsonObject).keel ?? {}) as JsonObject);
-  const isForService = ([key]: [string, unknown]) => key in SERVICE_FIELDS;
-  const own = Object.fromEntries(written.filter((entry) => !isForService(entry))) as HostOptions;
+  const keel = ((document.value as JsonObject).keel ?? {}) as JsonObject;
+  const own = Object.fromEntries(Object.entries(keel).filter(([key]) => !(key in SERVICE_FIELDS))) as HostOptions;
 
-  /** Fills in every text of a value. Those under the keys in `PATH_KEYS` start from the file's folder. */
-  const filled = <Value>(value: Value, path: Path): Value => {
-    if (Array.isArray(value)) return value.map((item, index) => filled(item, [...path, index])) as Value;
-    if (isObject(value))
-      return Object.fromEntries(
-        Object.entries(value).map(([key, item]) => [key, filled(item, [...path, key])]),
-      ) as Value;
-    if (typeof value !== 'string') return value;
-    const text = expand(value, path);
-    return (PATH_KEYS.includes(`${path.at(-1)}`) ? resolve(dirname(file), text) : text) as Value;
-  };
+  const filled = fillerOf(file, expand);
   const withCredentials = found.servers.map(([name, settings]) => [
     name,
     settings.auth ? { ...settings, auth: filled(settings.auth, [...pathOf(name), 'keel', 'auth']) } : settings,
@@ -87,11 +76,26 @@ export function configurationOf(file: string, found: FoundServers): Configuratio
   document.refuse([...mistakes, ...optionMistakes(options).map(inFile)]);
   return {
     options,
-    service() {
-      const settings = filled(Object.fromEntries(written.filter(isForService)), ['keel']);
+    service(key) {
+      const settings = filled((keel as ServiceSettings)[key], ['keel', key]);
       document.refuse(mistakes);
       return settings;
     },
     refuse: (others) => document.refuse(others.map(inFile)),
   };
+}
+
+/** Gives a function that fills in every text of a value. Those under `PATH_KEYS` start from the file's folder. */
+export function fillerOf(file: string, expand: FoundServers['expand']): <Value>(value: Value, path: Path) => Value {
+  const filled = <Value>(value: Value, path: Path): Value => {
+    if (Array.isArray(value)) return value.map((item, index) => filled(item, [...path, index])) as Value;
+    if (isObject(value))
+      return Object.fromEntries(
+        Object.entries(value).map(([key, item]) => [key, filled(item, [...path, key])]),
+      ) as Value;
+    if (typeof value !== 'string') return value;
+    const text = expand(value, path);
+    return (PATH_KEYS.includes(`${path.at(-1)}`) ? resolve(dirname(file), text) : text) as Value;
+  };
+  return filled;
 }

@@ -1,8 +1,11 @@
 import { quote } from '../../../extend.ts';
 import type { Target } from '../../../node/index.ts';
+import { authorizerOf } from '../servers/credentials.ts';
 import { filledIn } from '../servers/placeholders.ts';
 import { documentReader } from './jsonc.ts';
+import { fillerOf } from './keel-section.ts';
 import { configError } from './mistakes.ts';
+import { credentialsMistake } from './option-checks.ts';
 import { listServers } from './server-list.ts';
 import type { ConfigOptions } from './variables.ts';
 
@@ -27,6 +30,10 @@ export async function readTarget(file: string, name?: string, options: ConfigOpt
   }
   const { settings, offBy } = listed.read();
   if (offBy) reading.mistakes.push({ path: listed.path, message: `is switched off by ${quote(offBy)}` });
+  const credentials = fillerOf(file, reading.expand)(settings?.auth, [...listed.path, 'keel', 'auth']);
+  const mistake = settings && credentialsMistake({ ...settings, auth: credentials });
+  if (mistake) reading.mistakes.push({ path: [...listed.path, 'keel', 'auth'], message: mistake });
   document.refuse(reading.mistakes);
-  return filledIn(settings?.target as Target, 'default', undefined);
+  const target = filledIn(settings?.target as Target, 'default', undefined);
+  return { ...target, ...(credentials && { auth: await authorizerOf(credentials, { mayOpenBrowser: true }) }) };
 }

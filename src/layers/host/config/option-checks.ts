@@ -145,7 +145,7 @@ function dateMistake(date: string | undefined): string | undefined {
   return isDay ? undefined : 'must be a day of the calendar, written as YYYY-MM-DD';
 }
 
-function credentialsMistake({ auth, target }: ServerSettings): string | undefined {
+export function credentialsMistake({ auth, target }: ServerSettings): string | undefined {
   if (!auth) return undefined;
   if (!isObject(target) || !('url' in target)) return 'is only for a server with a "url"';
   if (Object.keys(target.headers ?? {}).some((name) => name.toLowerCase() === 'authorization'))

@@ -16,6 +16,8 @@ export interface ConfigOptions {
   project?: string;
   /** Told of what the file holds and does not apply, such as another project's servers. Default: a process warning. */
   onNote?(message: string): void;
+  /** Reads only what stands under `keel`, for work that starts no server and so needs none of their variables. */
+  rulesOnly?: boolean;
 }
 
 /** The host whose own ways of writing a reference count, besides `${…}`. */

@@ -55,9 +55,14 @@ export class Events {
 
   /** Passes on an exception that no caller can be given: as it is to `onError`, and in words as an event. */
   report(error: unknown, message: string, type: HostEvent['type'] = 'fault', server?: string): void {
+    this.passOn(error);
+    this.tell(type, message, server);
+  }
+
+  /** Like {@link report}, for trouble that the operator has been told of already. */
+  passOn(error: unknown): void {
     const { onError } = this.#hooks;
     if (onError) guard(() => onError(error), printError);
-    this.tell(type, message, server);
   }
 
   /** Like {@link report}, for `what` such as "The policy hook". */

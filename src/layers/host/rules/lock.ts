@@ -66,6 +66,12 @@ export function nameOf(id: string): string {
   return id.slice(0, id.lastIndexOf('@'));
 }
 
+/** The latest of what was done to a tool, by its full name. */
+export function lastChangeOf({ changes = {} }: Lock, name: string): Change | undefined {
+  const last = Object.hasOwn(changes, name) ? Object.values(changes[name] ?? {}) : [];
+  return last.sort((a, b) => b.time.localeCompare(a.time))[0];
+}
+
 /** A lock that pins nothing. */
 export function emptyLock(): Lock {
   return { lockVersion: 2, tools: {} };

@@ -14,6 +14,7 @@ import { Spending } from './spending.ts';
 const DAY = 86_400_000;
 const PERIODS = { second: 1000, minute: 60_000, hour: 3_600_000 };
 const ID_LENGTH = 16;
+const QUIET_MS = 10_000;
 
 interface Quota {
   /** It leaves out the limit, so that a count goes on when its limit is changed. */
@@ -46,6 +47,7 @@ export class Quotas {
   readonly #memory = new MemoryCounters();
   #shared: Counters | undefined;
   #spending: Spending | undefined;
+  #failedAt = -Infinity;
   #ofAll: readonly Quota[] = [];
   /** Each with those of all tenants. */
   #byTenant = new Map<string, readonly Quota[]>();
@@ -121,7 +123,12 @@ export class Quotas {
 
   /** Gives nothing if the store fails. */
   #add({ counters, key, quota, lifetime }: Charge, amount: number): MaybePromise<number | undefined> {
-    const fail = (error: unknown) => void this.#events.failed('The store of rate limits and budgets', error);
+    const fail = (error: unknown): undefined => {
+      // While the store is away, every call fails.
+      if (performance.now() - this.#failedAt < QUIET_MS) return void this.#events.passOn(error);
+      this.#failedAt = performance.now();
+      this.#events.failed('The store of rate limits and budgets', error);
+    };
     try {
       const wait = counters.add(key, amount, quota.limit, lifetime);
       return isThenable(wait) ? Promise.resolve(wait).catch(fail) : wait;

@@ -5,7 +5,7 @@ import { type Caller, type ClientCapabilities, McpError, type Server } from '../
 import type { Target } from '../../../node/index.ts';
 import { APP_CAPABILITIES } from '../../apps/index.ts';
 import type { HostLimits, Isolation } from '../config/options.ts';
-import { DEFAULT_TENANT, keyOf, type Party, tenantOf } from '../party.ts';
+import { DEFAULT_TENANT, isLocalUser, keyOf, type Party, tenantOf } from '../party.ts';
 import type { Connection, Principal } from './connection.ts';
 import { hasPlaceholders } from './placeholders.ts';
 
@@ -125,7 +125,9 @@ export class Pool<Member extends Connection> {
     // A server in this process reads the caller from its connection, and a new token may bring other scopes.
     if ('attach' in target) return caller ? JSON.stringify(caller) : checksScopes ? 'anonymous' : '';
     if (isolation === 'shared') return '';
-    if (isolation === 'tenant') return `tenant ${tenantOf({ caller })}`;
+    // The local user's copy of a server with placeholders is that of their tenant.
+    const isTenants = this.isPersonal && isLocalUser(caller);
+    if (isolation === 'tenant' || isTenants) return `tenant ${tenantOf({ caller })}`;
     const { revision } = this.first;
     const isStateless = 'url' in target && !this.isPersonal && revision !== undefined && !hasHandshake(revision);
     return caller && isStateless && isolation === undefined ? STATELESS : keyOf(caller);
