@@ -58,6 +58,8 @@ class FetchIo implements HttpIo<Request> {
   readonly #parsedBody: unknown;
   readonly #resolve: (response: Response) => void;
   readonly #patience: number;
+  /** The headers that have been read. Each reading of a `Request` is a call out of JavaScript in most runtimes. */
+  readonly #headers = new Map<string, string | null>();
   #stream: ReadableStreamDefaultController<Uint8Array> | undefined;
   #unsent = '';
   #isGone = false;
@@ -81,7 +83,12 @@ class FetchIo implements HttpIo<Request> {
   }
 
   header(name: string): string | undefined {
-    return this.native.headers.get(name) ?? (name === 'host' ? URL_PARTS.exec(this.native.url)?.[1] : undefined);
+    let value = this.#headers.get(name);
+    if (value === undefined) {
+      value = this.native.headers.get(name) ?? (name === 'host' ? URL_PARTS.exec(this.native.url)?.[1] : null) ?? null;
+      this.#headers.set(name, value);
+    }
+    return value ?? undefined;
   }
 
   read(sink: BodySink): void {
