@@ -18,10 +18,12 @@ export const info = { name: 'test', version: '1.0.0' };
 export const textOf = (result: any): string => result.content[0]?.text;
 const answer = ({ message }: any) => ({ action: 'accept' as const, content: { word: message } });
 const capabilities = { elicitation: { form: {} } };
-const withUser = (user: string) => ({ requestInit: { headers: { 'x-user': user } } });
+/** A plain replica reads the first header, and a gateway takes the second for a key. */
+const headersOf = (user: string) => ({ 'x-user': user, authorization: `Bearer ${user}` });
+const withUser = (user: string) => ({ requestInit: { headers: headersOf(user) } });
 
 export async function keel(url: string, user: string, revision: any = MODERN, options: object = {}) {
-  const client = await connect({ url, headers: { 'x-user': user } }, info, {
+  const client = await connect({ url, headers: headersOf(user) }, info, {
     revisions: [revision],
     elicitForm: answer,
     ...options,
