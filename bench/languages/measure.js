@@ -6,9 +6,10 @@ const WARMUP_SLICE = 0.25;
 const JVM_WARMUP_IN_FLIGHT = 4;
 
 /** Goes round the rows, so that a compiler has seen them all before any is timed. A JVM has both cores meanwhile. */
-async function warmUp({ child, prepare }, { isJvm }, rows, timing) {
+async function warmUp({ child, prepare }, { warmup }, rows, timing) {
+  const isJvm = warmup === 'jvm-warmup';
   if (isJvm) pin(child.pid, DRIVER_CORE, SUBJECT_CORE);
-  const slices = (isJvm ? timing['jvm-warmup'] : timing.warmup) / WARMUP_SLICE;
+  const slices = timing[warmup] / WARMUP_SLICE;
   for (let slice = 0; slice < slices; slice++) {
     const row = rows[slice % rows.length];
     await prepare(row)(isJvm && slice < slices - rows.length * 2 ? JVM_WARMUP_IN_FLIGHT : row.inFlight, WARMUP_SLICE);
@@ -28,7 +29,7 @@ export async function* measureSuite(rows, subjects, timing) {
   pin(process.pid, DRIVER_CORE);
   const entrants = subjects.map((subject) => new Entrant(subject, startPinned));
   for (const entrant of entrants) {
-    await entrant.attempt(timing['jvm-warmup'], async () => {
+    await entrant.attempt(timing[entrant.subject.warmup], async () => {
       entrant.running = await entrant.subject.start(entrant);
       await entrant.running.child.during(() => warmUp(entrant.running, entrant.subject, rows, timing));
     });
@@ -42,16 +43,15 @@ export async function* measureSuite(rows, subjects, timing) {
           running.child.during(async () => {
             if (turn === 0) {
               entrant.round = running.prepare(row);
-              // The raw client checks the first answers in full, which is not to be timed.
-              await entrant.round(row.inFlight, 0);
+              // Not timed: the process wakes from a long stop, and the raw client checks the first answers in full.
+              await entrant.round(row.inFlight, WARMUP_SLICE);
             }
             entrant.rounds.push(await timedRound(running, entrant.round, row.inFlight, timing.seconds));
           }),
         );
       }
     }
-    const described = ({ subject: { title, revision } }) => ({ title, revision });
-    yield { ...row, results: entrants.map((entrant) => ({ ...entrant.result(), ...described(entrant) })) };
+    yield { ...row, results: entrants.map((entrant) => ({ ...entrant.result(), title: entrant.subject.title })) };
   }
   await Promise.all(entrants.map((entrant) => entrant.stop()));
 }

@@ -30,7 +30,7 @@ export const PEERS = {
   java: {
     title: 'Java SDK',
     revisions: ALL_REVISIONS,
-    isJvm: true,
+    warmup: 'jvm-warmup',
     build: () => ['mvn --quiet --batch-mode compile dependency:copy-dependencies'],
     command: (release) => [
       JAVA,
@@ -42,7 +42,7 @@ export const PEERS = {
     title: 'Quarkus (Java)',
     revisions: [HANDSHAKE],
     benchmarkOnly: true,
-    isJvm: true,
+    warmup: 'jvm-warmup',
     build: () => ['mvn --quiet --batch-mode package'],
     command: () => [JAVA, '-jar', inLanguages('quarkus/target/quarkus-app/quarkus-run.jar')],
   },

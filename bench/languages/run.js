@@ -2,18 +2,19 @@ import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { formatRow, formatSummary } from '../harness/report.js';
 import { judge } from '../harness/verdict.js';
+import { HANDSHAKE } from '../workloads.js';
 import { measureSuite } from './measure.js';
 import { saveResult } from './results.js';
 import { DEFAULT_SUITES, SUITES } from './suites.js';
 
-const TIMING = { warmup: 2, 'jvm-warmup': 12, seconds: 0.35, rounds: 3 };
+const TIMING = { warmup: 1, 'js-warmup': 4, 'jvm-warmup': 12, seconds: 0.35, rounds: 3 };
 
 const USAGE = `Usage: npm run bench:languages -- [SUITE...] [options]
 
 The suites are ${Object.keys(SUITES).join(', ')}. Without one, these run: ${DEFAULT_SUITES.join(', ')}.
 
   --only A,B      Run only these subjects
-  --revision R    Speak this revision instead of the suite's
+  --revision R    Speak this revision instead of ${HANDSHAKE}
   ${Object.entries(TIMING)
     .map(([name, value]) => `--${name} ${value}`)
     .join(', ')}
@@ -42,6 +43,8 @@ if (options.help) {
 }
 const names = positionals.length > 0 ? positionals : DEFAULT_SUITES;
 for (const name of names) if (!SUITES[name]) refuse(`There is no suite "${name}".`);
+// Every peer speaks this revision, and most are quicker in it than in 2026-07-28.
+const revision = options.revision ?? HANDSHAKE;
 const timing = {};
 for (const name of Object.keys(TIMING)) {
   timing[name] = Number(options[name] ?? TIMING[name]);
@@ -54,7 +57,6 @@ console.log(`${machine}; one core each; median of ${timing.rounds} rounds of ${t
 const finished = [];
 for (const suite of names) {
   const { title: suiteTitle, transport, inFlight, goal, ...definition } = SUITES[suite];
-  const revision = options.revision ?? definition.revision;
   const everyone = definition.subjects(transport, revision);
   const subjects = everyone.filter(({ name }) => options.only?.split(',').includes(name) ?? true);
   if (subjects.length === 0) refuse(`The subjects of ${suite} are: ${everyone.map(({ name }) => name).join(', ')}.`);

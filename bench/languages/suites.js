@@ -4,7 +4,7 @@ import { COMMANDS } from '../../test/suites/runtimes/hosts/processes.js';
 import { httpChannel, pipeChannel } from '../drivers/channels.js';
 import { RawClient } from '../drivers/raw-client.js';
 import { serverArguments } from '../harness/child.js';
-import { HANDSHAKE, MODERN, workloads } from '../workloads.js';
+import { workloads } from '../workloads.js';
 import { commandOf, inLanguages, PEERS } from './peers.js';
 import { DRIVER_CORE, onCore, SUBJECT_CORE } from './pinned.js';
 
@@ -16,7 +16,7 @@ const ROWS = {
 };
 const TOOLS = Object.values(ROWS).map(({ workload }) => workload);
 const RELEASE = { release: true };
-const KEEL = { name: 'keel', title: 'mcp-keel', role: 'ours' };
+const KEEL = { name: 'keel', title: 'mcp-keel', role: 'ours', warmup: 'js-warmup' };
 
 const ourServer = (engine, transport, runtime = 'node') => [
   ...COMMANDS[runtime],
@@ -25,7 +25,6 @@ const ourServer = (engine, transport, runtime = 'node') => [
 
 /** A server under the raw client. */
 const server = (command, isStdio, revision) => ({
-  revision,
   async start(scope) {
     const child = scope.start(SUBJECT_CORE, command);
     const channel = isStdio ? pipeChannel(child.stdout, child.stdin) : httpChannel(await child.readLine());
@@ -39,12 +38,11 @@ const server = (command, isStdio, revision) => ({
   },
 });
 
-/** A client that calls the floor, which runs on the driver's core. */
-const client = (commandFor, isStdio, revision) => ({
-  revision,
+/** A client that calls a server with prepared answers, which runs on the driver's core. */
+const client = (commandFor, isStdio) => ({
   async start(scope) {
-    const floor = ourServer('floor', isStdio ? 'stdio' : 'rawHttp');
-    const target = isStdio ? onCore(DRIVER_CORE, floor) : [await scope.start(DRIVER_CORE, floor).readLine()];
+    const farEnd = ourServer('replay', isStdio ? 'stdio' : 'rawHttp');
+    const target = isStdio ? onCore(DRIVER_CORE, farEnd) : [await scope.start(DRIVER_CORE, farEnd).readLine()];
     const child = scope.start(SUBJECT_CORE, commandFor(target));
     const prepare = (row) => async (inFlight, seconds) => {
       const started = performance.now();
@@ -56,26 +54,29 @@ const client = (commandFor, isStdio, revision) => ({
   },
 });
 
-const peers = (names, subjectOf) =>
-  names.map((name) => ({ name, title: PEERS[name].title, isJvm: PEERS[name].isJvm, role: 'peer', ...subjectOf(name) }));
+const peers = (names, revision, subjectOf) =>
+  names.map((name) => {
+    const { title, warmup = 'warmup', revisions } = PEERS[name];
+    const cannot = revisions.includes(revision) ? undefined : `does not speak ${revision}`;
+    return { name, title, warmup, cannot, role: 'peer', ...subjectOf(name) };
+  });
 const SDKS = Object.keys(PEERS).filter((name) => !PEERS[name].benchmarkOnly);
 
 function servers(transport, revision) {
   const isStdio = transport === 'stdio';
   return [
     { ...KEEL, ...server(ourServer('keel', transport), isStdio, revision) },
-    ...peers(isStdio ? SDKS : Object.keys(PEERS), (name) => {
-      const spoken = PEERS[name].revisions.includes(revision) ? revision : HANDSHAKE;
-      return server(commandOf(name, 'serve', spoken, [isStdio ? 'stdio' : 'json'], RELEASE), isStdio, spoken);
-    }),
+    ...peers(isStdio ? SDKS : Object.keys(PEERS), revision, (name) =>
+      server(commandOf(name, 'serve', revision, [isStdio ? 'stdio' : 'json'], RELEASE), isStdio, revision),
+    ),
   ];
 }
 
 function clients(transport, revision) {
-  const on = (commandFor) => client(commandFor, transport === 'stdio', revision);
+  const on = (commandFor) => client(commandFor, transport === 'stdio');
   return [
     { ...KEEL, ...on((target) => [process.execPath, inLanguages('our-client.js'), revision, ...target]) },
-    ...peers(SDKS, (name) => on((target) => commandOf(name, 'load', revision, target, RELEASE))),
+    ...peers(SDKS, revision, (name) => on((target) => commandOf(name, 'load', revision, target, RELEASE))),
   ];
 }
 
@@ -89,52 +90,23 @@ const runtimes = (_, revision) =>
   ].flatMap(([runtime, transport]) =>
     ['keel', 'floor'].map((engine) => ({
       name: `${engine} on ${runtime}`,
+      warmup: 'js-warmup',
       ...server(ourServer(engine, transport, runtime), false, revision),
     })),
   );
 
-const goal = { peer: 2 };
 const clientRows = { echo: ROWS.echo, page: ROWS.page };
+const stdio = { transport: 'stdio', inFlight: 64 };
+const http = { transport: 'http', inFlight: 32 };
+const goal = { peer: 2 };
 
 /** `subjects(transport, revision)` lists who runs a suite. */
 export const SUITES = {
-  stdio: {
-    title: 'Server, stdio',
-    transport: 'stdio',
-    revision: HANDSHAKE,
-    inFlight: 64,
-    subjects: servers,
-    rows: ROWS,
-    goal,
-  },
-  http: {
-    title: 'Server, HTTP',
-    transport: 'http',
-    revision: MODERN,
-    inFlight: 32,
-    subjects: servers,
-    rows: ROWS,
-    goal,
-  },
-  'client-stdio': {
-    title: 'Client, stdio',
-    transport: 'stdio',
-    revision: HANDSHAKE,
-    inFlight: 64,
-    subjects: clients,
-    rows: clientRows,
-    goal,
-  },
-  'client-http': {
-    title: 'Client, HTTP',
-    transport: 'http',
-    revision: MODERN,
-    inFlight: 32,
-    subjects: clients,
-    rows: clientRows,
-    goal,
-  },
-  runtimes: { title: 'Server, HTTP', revision: MODERN, inFlight: 32, subjects: runtimes, rows: ROWS },
+  stdio: { title: 'Server, stdio', ...stdio, subjects: servers, rows: ROWS, goal },
+  http: { title: 'Server, HTTP', ...http, subjects: servers, rows: ROWS, goal },
+  'client-stdio': { title: 'Client, stdio', ...stdio, subjects: clients, rows: clientRows, goal },
+  'client-http': { title: 'Client, HTTP', ...http, subjects: clients, rows: clientRows, goal },
+  runtimes: { title: 'By runtime, HTTP', ...http, subjects: runtimes, rows: ROWS },
 };
 
 export const DEFAULT_SUITES = ['stdio', 'http', 'client-stdio', 'client-http'];

@@ -7,7 +7,7 @@ const CACHEABLE = { ...MODERN, ttlMs: 0, cacheScope: 'private' };
 const capabilities = { tools: {} };
 
 /** Returns `answer(text, send)`, which gives false for a notification. */
-function build(setup) {
+export function build(setup) {
   const catalog = toolsOf(setup);
   const handlers = new Map(catalog.map(({ name, kind }) => [name, plainHandlers[kind]]));
   const tools = catalog.map(({ name, description, input, output }) => ({
@@ -54,18 +54,24 @@ export function attach(setup, send) {
   return (text) => answer(text, send);
 }
 
-export function stdio(setup) {
+/** Answers lines on stdio. The answers to one chunk of input leave in one write. */
+export function serveLines(answer, encoding) {
   let output = '';
   const flush = () => {
-    process.stdout.write(output);
+    process.stdout.write(output, encoding);
     output = '';
   };
-  const receive = attach(setup, (text) => {
+  const send = (text) => {
     if (!output) process.nextTick(flush);
     output += text + '\n';
-  });
-  process.stdin.setEncoding('utf8').on('data', splitLines(receive));
+  };
+  process.stdin.setEncoding(encoding).on(
+    'data',
+    splitLines((line) => answer(line, send)),
+  );
 }
+
+export const stdio = (setup) => serveLines(build(setup), 'utf8');
 
 export async function http(setup) {
   const { listenNode } = await import('./listen.js');
@@ -98,23 +104,8 @@ export async function fetch(setup) {
 
 /** The far end for HTTP clients. It skips node:http, which costs more than a good client and would set the pace. */
 export async function rawHttp(setup) {
-  const { createServer } = await import('node:net');
-  const { listen } = await import('./listen.js');
-  const { fromBytes, parseHttp } = await import('../drivers/wire.js');
+  const { listenRaw } = await import('./listen.js');
+  const { fromBytes, toBytes } = await import('../drivers/wire.js');
   const answer = build(setup);
-  return listen(
-    createServer({ noDelay: true }, (socket) => {
-      const respond = (status, text = '') =>
-        socket.write(
-          `HTTP/1.1 ${status}\r\ncontent-type: application/json\r\ncontent-length: ${Buffer.byteLength(text)}\r\n\r\n${text}`,
-        );
-      const push = parseHttp({
-        onMessage(head, body) {
-          if (!head.startsWith('POST')) respond('405 Method Not Allowed');
-          else if (!answer(fromBytes(body), (text) => respond('200 OK', text))) respond('202 Accepted');
-        },
-      });
-      socket.on('data', (chunk) => push(chunk.toString('latin1'))).on('error', () => socket.destroy());
-    }),
-  );
+  return listenRaw((bytes, send) => answer(fromBytes(bytes), (text) => send(toBytes(text))));
 }

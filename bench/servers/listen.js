@@ -22,3 +22,25 @@ export async function listenFetch(handler) {
   const { createAdaptorServer } = await import('@hono/node-server');
   return listen(createAdaptorServer({ fetch: (request) => handler(request) }));
 }
+
+/** HTTP on a bare socket, in the bytes of wire.js. `answer(body, send)` gives false for a notification. */
+export async function listenRaw(answer) {
+  const { createServer } = await import('node:net');
+  const { parseHttp } = await import('../drivers/wire.js');
+  return listen(
+    createServer({ noDelay: true }, (socket) => {
+      const respond = (status, body = '') =>
+        socket.write(
+          `HTTP/1.1 ${status}\r\ncontent-type: application/json\r\ncontent-length: ${body.length}\r\n\r\n${body}`,
+          'latin1',
+        );
+      const push = parseHttp({
+        onMessage(head, body) {
+          if (!head.startsWith('POST')) respond('405 Method Not Allowed');
+          else if (!answer(body, (bytes) => respond('200 OK', bytes))) respond('202 Accepted');
+        },
+      });
+      socket.on('data', (chunk) => push(chunk.toString('latin1'))).on('error', () => socket.destroy());
+    }),
+  );
+}

@@ -74,7 +74,7 @@ class ModernServer implements McpAsyncToolRepository {
         .feature(ToolsFeature.ofAsync(new ModernServer(), Peer.JSON, validator, 0, CacheScope.PRIVATE))
         .build();
     if (transport.equals("stdio")) new StdioMcpTransport(server, Peer.JSON).start().block();
-    // The servlet learns that a client has gone only when it writes to it.
+    // The servlet learns that a client has gone only when it writes to it, so cancellation waits for a keep-alive.
     else Peer.listen(HttpServletMcpTransport.builder(server).keepAliveInterval(java.time.Duration.ofSeconds(1)).build());
   }
 }

@@ -31,7 +31,7 @@ async fn run(args: Vec<String>) -> anyhow::Result<()> {
     }
 }
 
-// The benchmark gives a peer one core, where this runtime is the quicker one.
+// The benchmark gives a peer one core, so more threads would only take turns.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     run(std::env::args().collect()).await
