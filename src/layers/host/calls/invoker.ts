@@ -110,7 +110,7 @@ export class Invoker implements Supervisor {
       if (failure.code === 'internal' && !isMcpError(exception)) events.failed(`The call ${call.id}`, exception);
     }
     this.onEnd?.(call, failure);
-    if (audit) await audit.add(this.#recordOf(call, failure?.class ?? 'ok', failure));
+    if (audit) await audit.add(this.#recordOf(call, failure?.class ?? 'ok', failure), this.#inFlight === 1);
     const replacement = isUnavailable(failure) ? await this.#failOver(call) : undefined;
     const invoked = replacement && (await this.run(replacement));
     if (--this.#inFlight === 0) this.#onIdle?.();
@@ -194,7 +194,7 @@ export class Invoker implements Supervisor {
       refusal('audit', `${quote(entry.listedName)} needs a record, and the audit cannot be written`, 'retry');
     if (!audit.isWorking) throw unrecorded();
     if (entry.marks.readOnly) return undefined;
-    const written = audit.add(this.#recordOf(call, 'started', undefined));
+    const written = audit.add(this.#recordOf(call, 'started', undefined), this.#inFlight === 1);
     call.isStarted = true;
     return Promise.resolve(written).then((isWritten) => {
       if (!isWritten) throw unrecorded();

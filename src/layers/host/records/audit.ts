@@ -117,16 +117,20 @@ export class AuditLog {
     return !this.#isFailing && !isStuck && this.#dropped === 0;
   }
 
-  /** Gives whether the sink has taken the record. One that it has not is kept, and tried again. */
-  add(record: AuditRecord): MaybePromise<boolean> {
+  /**
+   * Gives whether the sink has taken the record. One that it has not is kept, and tried again.
+   * `isAlone` says that no other call is in flight, whose records would be worth waiting for.
+   */
+  add(record: AuditRecord, isAlone = false): MaybePromise<boolean> {
     if (this.#backlog.length < this.#maxBacklog) this.#backlog.push(record);
     else if (this.#dropped++ === 0) this.#events.tell('audit', 'Audit records are being lost (limits.maxAuditBacklog)');
     if (!this.isWorking) return false;
-    if (!this.#next) {
-      this.#next = newBatch();
-      setImmediate(() => this.write());
-    }
-    return this.#next.written;
+    if (this.#next) return this.#next.written;
+    const batch = newBatch();
+    this.#next = batch;
+    if (isAlone) this.write();
+    else setImmediate(() => this.write());
+    return batch.written;
   }
 
   /** Hands all that waits to the sink now. A file has it when this returns. */
