@@ -26,7 +26,15 @@ import type { ConnectionSetup, Principal } from '../servers/connection.ts';
 import { placeholderMistake } from '../servers/placeholders.ts';
 import { Pool, type PoolLimits } from '../servers/pool.ts';
 import { converse, partyOf } from './conversation.ts';
-import { forwardFilters, mirroredFor, mirroredMethods, withStreamId } from './extensions.ts';
+import {
+  EVENT_METHODS,
+  EVENT_STREAM,
+  forwardFilters,
+  mirroredMethods,
+  mirroringOf,
+  whileOpen,
+  withStreamId,
+} from './extensions.ts';
 import { forwardWatches } from './subscriptions.ts';
 
 /** How {@link createBridge} speaks to each side. */
@@ -117,7 +125,8 @@ export async function createBridge(target: Target | Server, options: BridgeOptio
       instructions,
       inputSchemaOf(name, call) {
         const party = partyOf(call);
-        return withConnection(party, (connection) => connection.inputSchemaOf('tools', name, party));
+        const kind = EVENT_METHODS.includes(call.method) ? 'events' : 'tools';
+        return withConnection(party, (connection) => connection.inputSchemaOf(kind, name, party));
       },
       ...options.server,
       limits: { handlerTimeout: Infinity, ...options.server?.limits },
@@ -138,13 +147,14 @@ export async function createBridge(target: Target | Server, options: BridgeOptio
     withConnection(party, async (connection) => {
       const { method } = call;
       if (method === 'tools/list' || method === 'events/list') connection.forgetSchemas();
-      const headers = await mirroredFor(call, connection, party);
-      return withStreamId(await connection.send(method, withCaller(call.params, party), party, headers), call);
+      const mirroring = await mirroringOf(call, connection, party);
+      return withStreamId(await connection.send(method, withCaller(call.params, party), party, mirroring), call);
     });
   // A newer server's questions are results, which pass through here like any other, with its state untouched.
   server.handle('*', (params, call) => {
     const party = partyOf(call);
     const { method } = call;
+    if (method === EVENT_STREAM) return whileOpen(call, party, (listener) => forward(call, listener));
     if (call.id !== undefined) return forward(call, party);
     // A server may want a client's roots as soon as it is connected. Any other is started by the first request.
     if (method === INITIALIZED && party.capabilities?.roots)

@@ -3,60 +3,60 @@ import { ExactNumber, isObject } from '../../../extend.ts';
 import {
   type Change,
   defineMethod,
-  ErrorCode,
   type JsonObject,
   type Method,
-  RpcError,
   type Server,
   type ServerCall,
 } from '../../../index.ts';
-import { mirroredHeaders } from '../../../node/index.ts';
 import { CALL_TOOL, LISTEN, LISTS, META_STREAM } from '../methods.ts';
 import type { Party } from '../party.ts';
 import type { BridgedConnection } from '../servers/bridged.ts';
-import type { Connection } from '../servers/connection.ts';
+import type { Connection, Mirroring } from '../servers/connection.ts';
 
 const NAME_HEADER = 'mcp-name';
-const SUBJECTS = {
-  taskId: ['tasks/get', 'tasks/update', 'tasks/cancel'],
-  name: ['events/poll', 'events/stream', 'events/subscribe', 'events/unsubscribe'],
-};
+const TASK_METHODS = ['tasks/get', 'tasks/update', 'tasks/cancel'];
+export const EVENT_STREAM = 'events/stream';
+export const EVENT_METHODS: readonly string[] = ['events/poll', EVENT_STREAM, 'events/subscribe', 'events/unsubscribe'];
 /** The fields of a listen filter that the engine serves itself. */
 const OWN_FIELDS = ['resourceSubscriptions', ...LISTS.map((list) => `${list}ListChanged`)];
 /** Clients choose the names of fields, and each that a server has accepted is kept for good. */
 const MAX_FIELDS = 256;
 
-/** The methods of published extensions whose subject HTTP mirrors in `Mcp-Name`. They are the server's to gate. */
+/** The methods of published extensions of which HTTP mirrors something in headers. They are the server's to gate. */
 export function mirroredMethods(): Method[] {
-  return Object.entries(SUBJECTS).flatMap(([subject, methods]) =>
-    methods.map((method) => defineMethod({ method, subject })),
-  );
+  return [
+    ...TASK_METHODS.map((method) => defineMethod({ method, subject: 'taskId' })),
+    ...EVENT_METHODS.map((method) =>
+      defineMethod({ method, subject: 'name', mirrorsArguments: true, subscription: method === EVENT_STREAM }),
+    ),
+  ];
 }
 
 /**
- * The mirrored headers that the bridge's client cannot work out by itself: the subject of a method that it does not
- * know, which goes on as it came for the server to check, and the arguments of an event, which are checked here.
+ * What the bridge's client needs for the mirrored headers of a request: the schema of an event's arguments, or the
+ * subject of a method that it does not know, which goes on as it came for the server to check.
  */
-export async function mirroredFor(
-  call: ServerCall,
-  connection: BridgedConnection,
-  party: Party,
-): Promise<Record<string, string> | undefined> {
+export async function mirroringOf(call: ServerCall, connection: BridgedConnection, party: Party): Promise<Mirroring> {
   const { method, params } = call;
-  if (!SUBJECTS.name.includes(method)) {
-    const subject = call.header(NAME_HEADER);
-    return subject === undefined || method === CALL_TOOL || method in call.negotiation.methods
-      ? undefined
-      : { [NAME_HEADER]: subject };
-  }
-  const schema = await connection.inputSchemaOf('events', `${params.name}`, party);
-  const mirrored = Object.entries(mirroredHeaders(method, params, schema)).filter(([name]) =>
-    name.startsWith('mcp-param-'),
+  if (EVENT_METHODS.includes(method))
+    return { inputSchema: await connection.inputSchemaOf('events', `${params.name}`, party) };
+  const subject = call.header(NAME_HEADER);
+  const isKnown = method === CALL_TOOL || method in call.negotiation.methods;
+  return subject === undefined || isKnown ? {} : { headers: { [NAME_HEADER]: subject } };
+}
+
+/** Forwards a stream of events. Like any subscription, it ends when the bridge closes or its caller's credentials expire. */
+export function whileOpen(
+  call: ServerCall,
+  party: Party,
+  forward: (party: Party) => Promise<JsonObject>,
+): Promise<JsonObject> {
+  const controller = new AbortController();
+  const { signal } = controller;
+  call.keepOpen(() => controller.abort());
+  return forward({ ...party, parent: undefined, signal }).catch((error) =>
+    signal.aborted ? {} : Promise.reject(error),
   );
-  const [wrong] =
-    mirrored.find(([name, value]) => call.header('mcp-method') !== undefined && call.header(name) !== value) ?? [];
-  if (wrong) throw new RpcError(ErrorCode.HeaderMismatch, `The header ${wrong} disagrees with the body`);
-  return Object.fromEntries(mirrored);
 }
 
 /** A notification's params, or a result, that names the bridge's request as its stream, made to name the client's. */

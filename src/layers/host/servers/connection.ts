@@ -3,6 +3,7 @@ import { exactNumbers, hasHandshake, noop, quote } from '../../../extend.ts';
 import {
   type Authorizer,
   type Caller,
+  type CallOptions,
   Client,
   type ClientCapabilities,
   type ClientOptions,
@@ -55,6 +56,9 @@ export interface ConnectionSetup extends Operator {
   /** Gets each client before it connects. */
   onClient?(client: Client): void;
 }
+
+/** What a request needs for its mirrored headers, where the client cannot know it. */
+export type Mirroring = Pick<CallOptions, 'headers' | 'inputSchema'>;
 
 const NO_HEADERS: Record<string, string> = {};
 const NO_CAPABILITIES: ClientCapabilities = {};
@@ -117,11 +121,11 @@ export abstract class Connection {
   }
 
   /** Sends one request. A result that asks for input is the caller's to deal with. */
-  send(method: string, params: JsonObject, party: Party, mirrored?: Record<string, string>): Promise<JsonObject> {
+  send(method: string, params: JsonObject, party: Party, mirroring?: Mirroring): Promise<JsonObject> {
     const { signal, parent, onProgress, logLevel, capabilities = NO_CAPABILITIES } = party;
     const { timeout } = this.setup;
     // A request with headers of its own leaves no cookie, which the next caller of a shared connection would send.
-    const headers = mirrored ?? (this.principal.isStateless ? NO_HEADERS : undefined);
+    const headers = mirroring?.headers ?? (this.principal.isStateless ? NO_HEADERS : undefined);
     this.hasServed ||= !method.endsWith('/list');
     return this.attend(party, async (context) => {
       if (!this.#isOpen) await waitFor(this.open(), Infinity, party);
@@ -135,6 +139,7 @@ export abstract class Connection {
         capabilities,
         timeout,
         headers,
+        inputSchema: mirroring?.inputSchema,
         context,
         input: 'manual',
       } as const;

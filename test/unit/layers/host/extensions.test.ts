@@ -1,6 +1,8 @@
-// Apps, skills and tasks through a host, a gateway and a bridge.
+// Apps, skills, events and tasks through a host, a gateway and a bridge.
+
 import { Client, connectInMemory, Server } from 'mcp-keel';
 import { APP_CAPABILITIES, appsOf, appTool } from 'mcp-keel/apps';
+import { followEvents, serveEvents } from 'mcp-keel/events';
 import { checkLock, createBridge, createGateway } from 'mcp-keel/host';
 import { connect, serveHttp } from 'mcp-keel/node';
 import { serveSkills, skillsOf } from 'mcp-keel/skills';
@@ -85,6 +87,64 @@ it.each([OLD, NEW])('a bridge carries skills (%s)', async (revision) => {
   const client = await bridged(server, revision);
   expect(await skillsOf(client).list()).toEqual(skills);
   expect((await client.readResource({ uri: 'skill://greet/SKILL.md' })).contents).toMatchObject([{ text: SKILL }]);
+});
+
+describe('events through a bridge', () => {
+  function chat() {
+    const server = new Server(INFO);
+    const events = serveEvents(server, { pollIntervalMs: 1000 });
+    onTestFinished(() => events.close());
+    const inputSchema = { type: 'object', properties: { room: { type: 'string', 'x-mcp-header': 'Room' } } } as const;
+    const posted = events.define(
+      { name: 'posted', inputSchema, payloadSchema: { type: 'object' } },
+      { match: (data: any, subscriber) => data.room === subscriber.arguments.room },
+    );
+    return { server, posted };
+  }
+
+  it.each(['push http', 'poll http', 'push pipe'])('reach each subscription that they are for, by %s', async (way) => {
+    const [delivery, transport]: any = way.split(' ');
+    const { server, posted } = chat();
+    await using piped = await createBridge(server);
+    const events = followEvents(await (transport === 'http' ? bridged(server) : clientOf(piped.server, NEW)));
+    const rooms = ['red', 'blå'];
+    const subscriptions = await Promise.all(
+      rooms.map((room) => events.subscribe({ name: 'posted', arguments: { room }, delivery })),
+    );
+    for (const room of rooms) await posted.emit({ room });
+    const heard: unknown[] = [];
+    for (const subscription of subscriptions) {
+      for await (const { data } of subscription) if (heard.push(data)) break;
+    }
+    expect(heard).toEqual([{ room: 'red' }, { room: 'blå' }]);
+  });
+
+  it('are refused if a header disagrees with its argument', async () => {
+    await using bridge = await createBridge(chat().server);
+    const forging = (input, init) => {
+      const headers = new Headers(init.headers);
+      headers.set('mcp-param-room', 'blue');
+      return fetch(input, { ...init, headers });
+    };
+    await using client = await connect({ ...(await listening(bridge.server)), fetch: forging }, INFO);
+    const subscribing = followEvents(client).subscribe({ name: 'posted', arguments: { room: 'red' } });
+    await expect(subscribing).rejects.toMatchObject({ code: -32020 });
+  });
+
+  it("stop when their caller's credentials expire", async () => {
+    const server = new Server(INFO);
+    let ended = false;
+    server.handle('events/stream', (_, call) => {
+      call.signal.addEventListener('abort', () => {
+        ended = true;
+      });
+      return new Promise(() => {});
+    });
+    await using bridge = await createBridge(server);
+    const client = await clientOf(bridge.server, NEW, {}, { caller: { id: 'ann', expiresAt: Date.now() + 1000 } });
+    await client.request('events/stream', { name: 'posted' });
+    await until(() => expect(ended).toBe(true));
+  });
 });
 
 function builder() {
