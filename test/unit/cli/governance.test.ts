@@ -95,3 +95,11 @@ test('report reads an audit as it is found after a crash, and names what it leav
   const newer = await run(['report', path('newer', record(1, { v: 3 }))]);
   expect(newer).toMatchObject({ code: 2, stderr: expect.stringContaining('its format is 3') });
 });
+
+test.each([
+  ['v1', { '-_find': {}, 'shop.eu_find': {}, 'shop.eu_wait': { cancelled: 1 } }],
+  ['v2', { 商店_find: {}, 'shop.eu_find': {}, 'shop.eu_wait': { cancelled: 1, unfinished: 1 } }],
+])('report reads a stored audit of %s whole', async (version, failures) => {
+  const { code, json } = await run(['report', here(`../layers/host/samples/${version}.audit`), '--json']);
+  expect([code, Object.fromEntries(json().tools.map((tool) => [tool.name, tool.failures]))]).toEqual([0, failures]);
+});

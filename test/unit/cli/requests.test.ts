@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { existsSync, openSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Server } from 'mcp-keel';
+import { exactNumbers } from 'mcp-keel/extend';
 import { serveHttp } from 'mcp-keel/node';
 import { serveTasks } from 'mcp-keel/tasks';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -52,6 +53,16 @@ describe('the command line', () => {
 });
 
 describe('call, read and prompt', () => {
+  test('keep every digit of a number, in the arguments and in the output', async () => {
+    const server = new Server({ name: 'ids', version: '1' }, { numbers: exactNumbers });
+    server.handle('tools/call', (params) => ({ content: [], structuredContent: params.arguments }));
+    await using serving = await serveHttp(server, { port: 0 });
+    for (const flags of [[], ['--json']]) {
+      const { stdout } = await run(['call', 'echo', '{"id":1784000000123456789}', ...flags, serving.url]);
+      expect(stdout).toMatch(/"id": ?1784000000123456789/);
+    }
+  });
+
   test('take arguments from a file or stdin, and pass the environment on', async () => {
     const file = folder()('args.json', '\ufeff{\r\n"name": "GREETING"\r\n}\r\n');
     const fromFile = await run(['call', 'env', `@${file}`, ...stdio()], { env: { GREETING: 'é 😀' } });

@@ -1,13 +1,11 @@
 // Callers act at random on servers that remember, answer late and ask at odd times. Each caller marks all that it sends,
 // and no mark may reach a caller that does not share its connection.
-import { Duplex, PassThrough } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { Client, connectInMemory, Server } from 'mcp-keel';
 import { createBridge, createGateway, Host } from 'mcp-keel/host';
-import { serveStream } from 'mcp-keel/node';
 import { expect, it } from 'vitest';
-import { INFO, NEW, OLD, textOf } from './support.ts';
+import { INFO, NEW, OLD, pipeTo, textOf } from './support.ts';
 
 /** Two tenants have a caller of one id, and one is the local user. */
 const CALLERS = [{ id: 'ann', tenant: 'a' }, { id: 'bob', tenant: 'a' }, { id: 'ann', tenant: 'b' }, undefined];
@@ -52,16 +50,6 @@ function gossip(revision) {
   return server;
 }
 
-function pipeTo(revision) {
-  return {
-    stream() {
-      const [up, down] = [new PassThrough(), new PassThrough()];
-      serveStream(gossip(revision), Duplex.from({ readable: up, writable: down }));
-      return Duplex.from({ readable: down, writable: up });
-    },
-  };
-}
-
 const TOOLS = ['recall', 'report', 'ask', 'askLater', 'link', 'overflow'];
 const era = fc.constantFrom(OLD, NEW);
 const step = fc.record({
@@ -87,7 +75,11 @@ async function frontOf(kind: string, target, isolation) {
 
 /** Gives all that each caller got, as text. */
 async function play(kind: string, isolation, { serverEra, clientEras, steps }) {
-  const front = await frontOf(kind, pipeTo(serverEra), isolation);
+  const front = await frontOf(
+    kind,
+    pipeTo(() => gossip(serverEra)),
+    isolation,
+  );
   const got = CALLERS.map(() => '');
   const links: string[] = [];
   const note = (who: number) => (value) => {

@@ -1,9 +1,11 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { Duplex, PassThrough } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 import { Client, connectInMemory, Server } from 'mcp-keel';
 import { type AuditRecord, Host, type HostEvent, type HostOptions } from 'mcp-keel/host';
+import { serveStream } from 'mcp-keel/node';
 import { onTestFinished, vi } from 'vitest';
 
 export const OLD = '2025-11-25';
@@ -41,6 +43,17 @@ export function echoServer(options = {}, version = '1.0.0') {
 export function fickle(folder: string, revision = NEW) {
   const script = fileURLToPath(new URL('fickle-server.js', import.meta.url));
   return { command: process.execPath, args: [script, folder, revision] };
+}
+
+/** A target that behaves like a command: each connection is a pipe to a server of its own. */
+export function pipeTo(make: () => Server) {
+  return {
+    stream() {
+      const [up, down] = [new PassThrough(), new PassThrough()];
+      serveStream(make(), Duplex.from({ readable: up, writable: down }));
+      return Duplex.from({ readable: down, writable: up });
+    },
+  };
 }
 
 /** A running host, with its events and the audit's records of outcomes. */
