@@ -12,37 +12,13 @@ import { serveSkillFolder } from '../../dist/skills-node.js';
 import { httpChannel, pipeChannel } from '../drivers/channels.js';
 import { RawClient } from '../drivers/raw-client.js';
 import { pathOf, startChild } from '../harness/child.js';
-import { median, Tally } from '../harness/tally.js';
 import { INFO } from '../servers/catalog.js';
 import { expect, MODERN } from '../workloads.js';
 import { APP, GUIDE, PAGE, PAGE_URI, SKILL_COUNT, skillUri, writeSkills } from './extensions-fixtures.js';
-
-const GOAL = 3;
-const IN_FLIGHT = 16;
-const WARM_UP_SECONDS = 0.8;
-const ROUND_SECONDS = 0.25;
-const ROUNDS = 5;
-const ENGINES = ['keel', 'official'];
+import { compare, ENGINES, IN_FLIGHT, repeating, runParts } from './side-by-side.js';
 
 const folder = writeSkills();
 const serverArguments = (engine, transport) => [pathOf('layers/extensions-server.js'), engine, transport, folder];
-const table = {};
-
-/** Each of `rounds` runs one engine for some seconds, and gives the figures of a `Tally`. */
-async function compare(title, rounds) {
-  const rates = rounds.map(() => []);
-  for (const round of rounds) await round(WARM_UP_SECONDS);
-  for (let turn = 0; turn < ROUNDS; turn++) {
-    for (const [index, round] of rounds.entries()) rates[index].push((await round(ROUND_SECONDS)).rate);
-  }
-  const [ours, theirs] = rates.map(median);
-  table[title] = {
-    'keel /s': Math.round(ours),
-    'official /s': Math.round(theirs),
-    times: Number((ours / theirs).toFixed(1)),
-    goal: ours >= GOAL * theirs ? 'met' : 'MISSED',
-  };
-}
 
 const workload = (method, variants, params, read, expected) => ({
   method,
@@ -78,21 +54,6 @@ async function servers(transport) {
     await Promise.all(children.map((child) => child.stop()));
   }
 }
-
-/** A round that keeps `inFlight` calls of a function going. */
-const repeating = (inFlight, act) => async (seconds) => {
-  const tally = new Tally(seconds);
-  let count = 0;
-  async function lane() {
-    for (let more = true; more; ) {
-      const started = performance.now();
-      await act(count++);
-      more = tally.add(started, performance.now());
-    }
-  }
-  await Promise.all(Array.from({ length: inFlight }, lane));
-  return tally.finish();
-};
 
 /** Each client with all of its checks, against our server on stdio. */
 async function client() {
@@ -133,12 +94,7 @@ function load() {
 
 const PARTS = { stdio: () => servers('stdio'), http: () => servers('http'), client, load };
 try {
-  const asked = process.argv.slice(2);
-  for (const name of asked.length > 0 ? asked : Object.keys(PARTS)) {
-    if (!PARTS[name]) throw new Error(`${name} is none of ${Object.keys(PARTS).join(', ')}`);
-    await PARTS[name]();
-  }
-  console.table(table);
+  await runParts(PARTS);
 } finally {
   rmSync(folder, { recursive: true });
 }
