@@ -2,12 +2,15 @@ import { SkillsClient } from '@modelcontextprotocol/client/ext/skills';
 import { McpServer } from '@modelcontextprotocol/server';
 import { SkillsExtension } from '@modelcontextprotocol/server/ext/skills';
 import { loadSkills } from '@modelcontextprotocol/server/ext/skills/node';
+import { build } from 'esbuild';
 import { skillsOf } from 'mcp-keel/skills';
 import { serveSkillFolder } from 'mcp-keel/skills/node';
-import { describe, expect, test } from 'vitest';
+import { chromium } from 'playwright-core';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { launchChromiumWith } from '../../support/chromium.js';
 import { ERAS, failure, newServer, range, SERVER_INFO } from '../../support/harness.ts';
 import { folderWith, PICTURE, skillText } from '../../support/skills.ts';
-import { officialClient, ourClient, serveOfficial, serveOurs, throughBridge } from './peers.ts';
+import { listen, officialClient, ourClient, serveOfficial, serveOurs, throughBridge } from './peers.ts';
 
 const AWKWARD_YAML = `metadata:
   owner: billing
@@ -113,4 +116,24 @@ test('both servers make the same entries of the same folder', async () => {
   const ours = comparable((await serveSkillFolder(newServer(), folder)).skills);
   expect(Object.keys(ours)).toHaveLength(SKILL_COUNT);
   expect(ours).toEqual(comparable((await loadSkills(folder)).entries));
+});
+
+test('skills are served from memory and checked in a browser', async () => {
+  const contents = `
+    import { Client, connectInMemory, Server } from 'mcp-keel';
+    import { serveSkills, skillsOf } from 'mcp-keel/skills';
+    globalThis.readFirst = async (files) => {
+      const server = new Server({ name: 'server', version: '1' });
+      await serveSkills(server, files);
+      const skills = skillsOf(await connectInMemory(server, new Client({ name: 'client', version: '1' })));
+      return (await skills.read((await skills.list())[0])).body;
+    };`;
+  const { outputFiles } = await build({ stdin: { contents, resolveDir: process.cwd() }, bundle: true, write: false });
+  const browser = await launchChromiumWith(chromium);
+  onTestFinished(() => browser.close());
+  const tab = await browser.newPage();
+  await tab.goto(await listen((_, response) => response.end('Blank')));
+  await tab.addScriptTag({ content: outputFiles[0].text });
+  const files = { 'a/SKILL.md': skillText('a') };
+  expect(await tab.evaluate((given) => globalThis.readFirst(given), files)).toBe('The steps of a.\n');
 });
