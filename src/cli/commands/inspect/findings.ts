@@ -18,12 +18,20 @@ import {
   UriTemplate,
   validator,
 } from '../../../index.ts';
+import { APP_CAPABILITIES } from '../../../layers/apps/index.ts';
 import { mirroredHeaders } from '../../../node/index.ts';
 import type { Invocation } from '../../arguments/invocation.ts';
 import type { Target } from '../../arguments/target.ts';
 import { withClient } from '../../connection.ts';
 import { counted, oneLine, showStatus } from '../../terminal/terminal.ts';
 import { agreesToAnyRevision } from './echo-probe.ts';
+import {
+  type CardFindings,
+  declareExtensions,
+  type ExtensionFindings,
+  findCard,
+  surveyExtensions,
+} from './extensions.ts';
 import { type Warning, warningsFor } from './warnings.ts';
 
 /** Something that a server does wrong. */
@@ -40,7 +48,7 @@ export interface Spoken {
 }
 
 /** The result of `inspect`. */
-export interface Findings {
+export interface Findings extends ExtensionFindings, CardFindings {
   readonly revisions: Spoken[];
   readonly negotiation: Negotiation;
   readonly instructions: string | undefined;
@@ -55,13 +63,13 @@ export interface Findings {
 /** The least time that a server gets to answer in one revision. */
 const PROBE_MS = 3000;
 
-/** Servers list some things only to clients that can answer questions. None is answered. */
+/** Servers list some things only to clients that can answer questions or show pages. No question is answered. */
 const OFFERING_EVERYTHING: ClientOptions = {
   elicitForm: () => ({ action: 'cancel' }),
   elicitUrl: () => ({ action: 'cancel' }),
   sampleWithTools: () => Promise.reject(new Error('The server asked for sampling outside of any call')),
   listRoots: () => [],
-  capabilities: { roots: { listChanged: true } },
+  capabilities: { ...APP_CAPABILITIES, roots: { listChanged: true } },
 };
 
 /** Connects once for the lists and the faults, and once more for each other revision. */
@@ -102,8 +110,9 @@ export async function examine(invocation: Invocation, target: Target): Promise<F
     const message = 'It agrees to any revision, even one that does not exist, so it may not speak all those above';
     faults.unshift({ kind: 'revision', message });
   }
+  const card = await Promise.race([findCard(target, patience), invocation.interrupted]);
   invocation.signal.throwIfAborted();
-  return { revisions, ...offered, faults, warnings: offered.tools.flatMap(warningsFor) };
+  return { revisions, ...offered, ...card, faults, warnings: offered.tools.flatMap(warningsFor) };
 }
 
 /** A revision counts as spoken if the server agrees to it, and then answers a request in it. */
@@ -137,6 +146,7 @@ async function survey(
   faults: Fault[],
   signal: AbortSignal,
 ): Promise<Omit<Findings, 'revisions' | 'faults' | 'warnings'>> {
+  declareExtensions(client);
   const { negotiation, instructions } = client;
   const { capabilities } = negotiation.server;
   const isMissing = ({ code }: McpError) => code === ErrorCode.MethodNotFound;
@@ -193,7 +203,8 @@ async function survey(
     const problem = problemOf(() => new UriTemplate(uriTemplate));
     if (problem) faults.push({ kind: 'definition', message: `The template ${quote(uriTemplate)}: ${problem}` });
   }
-  return { negotiation, instructions, tools, resources, resourceTemplates, prompts };
+  const extensions = await surveyExtensions(client, tools, attempt, signal);
+  return { negotiation, instructions, tools, resources, resourceTemplates, prompts, ...extensions };
 }
 
 function problemOf(check: () => unknown): string | undefined {

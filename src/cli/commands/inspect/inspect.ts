@@ -4,6 +4,7 @@ import type { Invocation } from '../../arguments/invocation.ts';
 import { takeTarget } from '../../arguments/target.ts';
 import { EXIT } from '../../failure.ts';
 import { oneLine, print, printJson, type Style, showStatus, styled, table } from '../../terminal/terminal.ts';
+import { extensionTables } from './extensions.ts';
 import { examine, type Findings } from './findings.ts';
 
 const DESCRIPTION_LENGTH = 100;
@@ -41,6 +42,7 @@ function show(findings: Findings): void {
     signature(name, Array.isArray(given) ? given.filter(isObject) : []),
     short(description),
   ]);
+  for (const [title, rows] of extensionTables(findings, short)) section(title, table(rows));
   const { warnings } = findings;
   if (warnings.length > 0) section(`Warnings (${warnings.length})`, messagesOf(warnings), 'yellow');
   if (faults.length === 0) print('', styled('green', 'No faults found'));
