@@ -1,9 +1,16 @@
 // node bench/layers/gateway.js [forward] [scale] [--cpu-prof]
-// forward: calls from HTTP to a stdio server, through our gateway with its audit on, and through a minimal one on the
-// official v2 SDK. "direct" is the same server on HTTP, with no gateway. scale: 50 child processes with 5,000 tools.
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+// forward: calls from HTTP to a stdio server. "gateway" is our command with a key, a rate limit, a lock and the audit on,
+// for a tool that may write, so each call has two records. "mcp-proxy" is that command with a key, "bridge" is ours with
+// no rules, and "v2" a minimal gateway on the official SDK. "direct" is the same server on HTTP, with nothing between.
+// scale: 50 child processes with 5,000 tools.
+import { execFileSync } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { httpChannel } from '../drivers/channels.js';
 import { RawClient } from '../drivers/raw-client.js';
 import { pathOf, serverArguments, startChild } from '../harness/child.js';
@@ -17,35 +24,55 @@ const backend = (setup) => ({
   args: serverArguments('keel', { tools: ['echo'], transport: 'stdio', ...setup }),
 });
 
-/** Each runs in a process of its own, and resolves to its URL. */
-const gateways = {
-  async keel(audit) {
-    const { createGateway, Host } = await import('../../dist/host.js');
-    const { serveHttp } = await import('../../dist/node.js');
-    const tenants = { default: { allow: ['s_*'] } };
-    const host = await new Host({ servers: { s: { target: backend() } }, tenants, audit }).start();
-    return (await serveHttp(createGateway(host), { port: 0 })).url;
-  },
+const HOST = '127.0.0.1';
+const CLI = pathOf('../dist/cli.js');
 
-  /** It only renames and forwards: no policy, no check of the arguments, no audit. */
-  async v2() {
-    const { Client } = await import('@modelcontextprotocol/client');
-    const { StdioClientTransport } = await import('@modelcontextprotocol/client/stdio');
-    const { toNodeHandler } = await import('@modelcontextprotocol/node');
-    const { createMcpHandler, Server } = await import('@modelcontextprotocol/server');
-    const { listenNode } = await import('../servers/listen.js');
-    const client = new Client(INFO);
-    await client.connect(new StdioClientTransport(backend()));
-    const handler = createMcpHandler(() => {
-      const server = new Server(INFO, { capabilities: { tools: {} } });
-      server.setRequestHandler('tools/call', ({ params }) =>
-        client.callTool({ name: params.name.slice('s_'.length), arguments: params.arguments }),
-      );
-      return server;
-    });
-    return listenNode(toNodeHandler(handler));
-  },
-};
+/** It only renames and forwards: no policy, no check of the arguments, no audit. Resolves to its URL. */
+async function serveOnOfficialSdk() {
+  const { Client } = await import('@modelcontextprotocol/client');
+  const { StdioClientTransport } = await import('@modelcontextprotocol/client/stdio');
+  const { toNodeHandler } = await import('@modelcontextprotocol/node');
+  const { createMcpHandler, Server } = await import('@modelcontextprotocol/server');
+  const { listenNode } = await import('../servers/listen.js');
+  const client = new Client(INFO);
+  await client.connect(new StdioClientTransport(backend()));
+  const handler = createMcpHandler(() => {
+    const server = new Server(INFO, { capabilities: { tools: {} } });
+    server.setRequestHandler('tools/call', ({ params }) =>
+      client.callTool({ name: params.name.slice('s_'.length), arguments: params.arguments }),
+    );
+    return server;
+  });
+  return listenNode(toNodeHandler(handler));
+}
+
+async function freePort() {
+  const probe = createServer().listen(0, HOST);
+  await once(probe, 'listening');
+  const { port } = probe.address();
+  await new Promise((resolve) => probe.close(resolve));
+  return port;
+}
+
+/** Gives the URL of a command that was told its port, once it listens. */
+async function urlAt(port, child) {
+  for (let attempt = 0; attempt < 400; attempt++) {
+    const socket = connect(port, HOST);
+    const isUp = await once(socket, 'connect').catch(() => false);
+    socket.destroy();
+    if (isUp) return `http://${HOST}:${port}/mcp`;
+    await sleep(50);
+  }
+  throw new Error(`Nothing listens at port ${port}: ${child.stderr()}`);
+}
+
+/** Writes and locks the gateway's configuration. The rate limit counts every call, and refuses none. */
+function configure(file, token, audit) {
+  const tenant = { allow: ['s_*'], rateLimits: [{ calls: 1e9, per: 'minute', each: ['caller', 'tool'] }] };
+  const keel = { keys: { bench: { token, tenant: 'bench' } }, tenants: { bench: tenant }, audit };
+  writeFileSync(file, JSON.stringify({ mcpServers: { s: backend() }, keel }));
+  execFileSync(process.execPath, [CLI, 'lock', file], { stdio: 'ignore' });
+}
 
 const rounded = (value, digits = 0) => Number(value.toFixed(digits));
 
@@ -53,17 +80,25 @@ async function forward(folder, revision, nodeOptions) {
   const echo = workloads.echo();
   const renamed = { ...echo, params: (variant) => ({ ...echo.params(variant), name: 's_echo' }) };
   const audit = join(folder, `${revision}.jsonl`);
-  const self = [pathOf('layers/gateway.js'), '--serve'];
+  const [config, token] = [join(folder, 'mcp.json'), randomUUID()];
+  configure(config, token, audit);
+  const server = ['--', backend().command, ...backend().args];
+  const proxy = [pathOf('node_modules/mcp-proxy/dist/bin/mcp-proxy.mjs'), '--host', HOST, '--apiKey', token];
   const subjects = [];
   try {
-    for (const [name, args, workload] of [
+    // Arguments that are a function take the port. The other processes send their URL.
+    for (const [name, args, workload, headers] of [
       ['direct', serverArguments('keel', { ...echo.setup, transport: 'http' }), echo],
-      ['keel', [...self, 'keel', audit], renamed],
-      ['v2', [...self, 'v2'], renamed],
+      ['gateway', (port) => [CLI, 'gateway', config, '--http', port], renamed, { authorization: `Bearer ${token}` }],
+      ['mcp-proxy', (port) => [...proxy, '--port', port, ...server], echo, { 'x-api-key': token }],
+      ['bridge', (port) => [CLI, 'gateway', '--http', port, ...server], echo],
+      ['v2', [pathOf('layers/gateway.js'), '--serve'], renamed],
     ]) {
-      const subject = { name, child: startChild(args, name === 'keel' ? nodeOptions : []), rounds: [], calls: 0 };
+      const port = typeof args === 'function' ? await freePort() : undefined;
+      const child = startChild(port ? args(`${port}`) : args, name === 'gateway' ? nodeOptions : []);
+      const subject = { name, child, rounds: [], calls: 0 };
       subjects.push(subject);
-      subject.channel = httpChannel(await subject.child.next());
+      subject.channel = httpChannel(await (port ? urlAt(port, child) : child.next()), headers);
       const client = await new RawClient(subject.channel, workload, revision).open();
       subject.run = async (inFlight, seconds) => {
         const figures = await client.run(inFlight, seconds);
@@ -95,7 +130,8 @@ async function forward(folder, revision, nodeOptions) {
     'p50 ms, 1 in flight': rounded(figure(index, 'p50Ms'), 3),
     'added ms': rounded(figure(index, 'p50Ms') - figure(0, 'p50Ms'), 3),
   }));
-  console.log(`\n${revision}: ${rounded(figure(1, 'rate') / figure(2, 'rate'), 1)} times the rate of v2`);
+  const times = (index) => `${rounded(figure(1, 'rate') / figure(index, 'rate'), 1)} times ${subjects[index].name}`;
+  console.log(`\n${revision}: the gateway's rate is ${times(2)}, and ${times(4)}`);
   console.table(rows);
 }
 
@@ -144,7 +180,7 @@ async function scale(folder) {
 }
 
 const args = process.argv.slice(2);
-if (args[0] === '--serve') process.send({ value: await gateways[args[1]](args[2]) });
+if (args[0] === '--serve') process.send({ value: await serveOnOfficialSdk() });
 else {
   const folder = mkdtempSync(join(tmpdir(), 'mcp-keel-bench-'));
   const wanted = (part) => args.includes(part) || args.every((arg) => arg.startsWith('--'));
