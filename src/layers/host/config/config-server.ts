@@ -133,7 +133,7 @@ function targetOf(written: Written & JsonObject, path: Path, reading: Reading): 
   }
   if (!key) return wrong('needs a "command" or a "url"');
   if (other) return wrong(`cannot stand beside ${quote(key)}`, other);
-  const type = written.type?.toLowerCase().replace(/[-_]/g, '');
+  const type = written.type?.toLowerCase().replace(/[-_\s]/g, '');
   // The client finds out by itself whether a URL speaks the old HTTP+SSE transport.
   const types = key === 'command' ? ['stdio', 'local'] : ['http', 'streamablehttp', 'sse', 'remote'];
   if (type && !types.includes(type))

@@ -88,6 +88,7 @@ function describeSyntax(code: string, token: string): string {
   if (code === 'InvalidEscapeCharacter' || code === 'InvalidUnicode') return 'a backslash must be written twice (\\\\)';
   if (code !== 'InvalidSymbol') return code.replace(/\B[A-Z]/g, ' $&').toLowerCase();
   if (/^\w/.test(token)) return 'a word that is not true, false or null must stand in double quotes';
+  if (token.startsWith('```')) return 'this is the fence of a Markdown code block. Remove it, and the one at the end';
   const point = token.codePointAt(0) ?? 0;
   const character = `${quote(String.fromCodePoint(point))} (U+${point.toString(16).toUpperCase().padStart(4, '0')})`;
   return `unexpected ${character}. JSON takes plain spaces, and names and texts in straight double quotes`;

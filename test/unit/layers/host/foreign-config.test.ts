@@ -192,6 +192,7 @@ it.each([
 it.each([
   ['config.toml', 'model = "a"\n[mcp_servers.a]\ncommand = "x"', 'config.toml: it is TOML'],
   ['config', '# Codex\n[mcp_servers.a]\ncommand = "x"', 'config: it is TOML'],
+  ['a.json', '```json\n{}\n```', 'a.json:1:1: this is the fence of a Markdown code block'],
   ['config', 'extensions:\n  a: 1', 'config: it is YAML'],
   ['a.json', { context_servers: { pg: { settings: { url } } } }, ':3:3: context_servers.pg: is a Zed extension'],
   [
