@@ -107,8 +107,13 @@ export class Exchange {
     this.openStream();
     if (this.state !== 'streaming') return;
     const fields = `${id === undefined ? '' : `id: ${id}\n`}${retryMs === undefined ? '' : `retry: ${retryMs}\n`}`;
-    this.io.write(`${fields}${data === '' ? '' : 'event: message\n'}data: ${data}\n\n`);
+    this.io.write(`${fields}${data === '' ? this.#primingType : 'event: message\n'}data: ${data}\n\n`);
     this.#chargeUnread();
+  }
+
+  /** Version 1 of the AI SDK's client reports an empty event as broken JSON, unless it has a type other than `message`. */
+  get #primingType(): string {
+    return this.io.header('user-agent')?.includes('ai-sdk/') ? 'event: priming\n' : '';
   }
 
   /** Writes a line that is no event. */
