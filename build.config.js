@@ -25,6 +25,7 @@ const layers = {
   events: { events: 'src/layers/events/index.ts', 'events-node': 'src/layers/events/node/index.ts' },
   redis: { redis: 'src/layers/redis/index.ts' },
   otel: { otel: 'src/layers/otel/index.ts' },
+  agents: { agents: 'src/layers/agents/index.ts' },
   host: { host: 'src/layers/host/index.ts', 'host-service': 'src/layers/host/service/index.ts' },
   cli: { cli: 'src/cli/main.ts' },
   chart: { chart: 'src/cli/commands/bench/chart.ts' },

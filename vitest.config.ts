@@ -20,6 +20,8 @@ const heavySuites = [
   'oidc',
   'cluster',
   'backends',
+  'agents',
+  'schemas',
   'extensions',
   'languages',
   'long',

@@ -65,6 +65,7 @@ const LAYERS = [
   'events',
   'redis',
   'otel',
+  'agents',
   'host',
   'testing',
   'cli',

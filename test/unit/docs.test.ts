@@ -26,13 +26,16 @@ function scratchFolder() {
 
 test('the code in the docs and the examples type-checks against the published types', async () => {
   const folder = scratchFolder();
-  const files = pages.flatMap((page) =>
-    blocksOf(page, 'ts').map((code, index) => {
-      const name = `${page.replace(/\W/g, '-')}-${index + 1}.ts`;
-      writeFileSync(join(folder, name), `${code}\nexport {};\n`);
-      return name;
-    }),
-  );
+  // The code of this page needs other packages, so test/suites/agents checks it.
+  const files = pages
+    .filter((page) => page !== 'docs/agents.md')
+    .flatMap((page) =>
+      blocksOf(page, 'ts').map((code, index) => {
+        const name = `${page.replace(/\W/g, '-')}-${index + 1}.ts`;
+        writeFileSync(join(folder, name), `${code}\nexport {};\n`);
+        return name;
+      }),
+    );
   expect(files.length).toBeGreaterThan(20);
   const compilerOptions = {
     ...{ target: 'esnext', module: 'nodenext', types: ['node'], strict: true, skipLibCheck: true },
