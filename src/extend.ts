@@ -18,7 +18,7 @@ export { approximate, exactNumbers, parseExact } from './jsonrpc/read-exact.ts';
 export { exceedsBytes, messageOf, printable, quote } from './jsonrpc/text.ts';
 export { weigh } from './jsonrpc/weight.ts';
 export { describeIssues } from './protocol/compile.ts';
-export { META_REVISION } from './protocol/meta.ts';
+export { META_CLIENT_CAPABILITIES, META_CLIENT_INFO, META_LOG_LEVEL, META_REVISION } from './protocol/meta.ts';
 export { paramHeaders } from './protocol/param-headers.ts';
 export { hasHandshake } from './protocol/revisions.ts';
 export { resultOfToolError } from './protocol/tool-error.ts';

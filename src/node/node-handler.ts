@@ -25,7 +25,7 @@ export function createNodeHandler<Context>(
   options: HttpOptions<Context, IncomingMessage> = {},
 ): NodeHandler {
   const endpoint = new HttpEndpoint(server, options);
-  const patience = timerDelay(endpoint.limits.bodyTimeout);
+  const patience = endpoint.limits.bodyTimeout;
   const handler = (request: IncomingMessage, response: ServerResponse, parsedBody?: unknown): void =>
     endpoint.handle(new NodeIo(request, response, parsedBody, patience));
   return Object.assign(handler, { close: () => endpoint.close() });
@@ -49,7 +49,8 @@ function utf8Of(text: string): Buffer {
   return Buffer.from(scratch.subarray(0, scratch.write(text)));
 }
 
-class NodeIo implements HttpIo<IncomingMessage> {
+/** A request of `node:http`, for an `HttpEndpoint`. `patience` is how long a finished response may lie unread. */
+export class NodeIo implements HttpIo<IncomingMessage> {
   readonly native: FrameworkRequest;
   readonly method: string;
   readonly #response: ServerResponse;
@@ -147,7 +148,7 @@ class NodeIo implements HttpIo<IncomingMessage> {
   /** A client that stops reading must not hold a large answer in memory for ever. */
   #bound(): void {
     const response = this.#response;
-    if (response.writableLength > 0) response.setTimeout(this.#patience, () => response.destroy());
+    if (response.writableLength > 0) response.setTimeout(timerDelay(this.#patience), () => response.destroy());
   }
 
   #flush(): void {

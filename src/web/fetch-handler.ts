@@ -50,7 +50,8 @@ const URL_PARTS = /^\w+:\/\/([^/]*)([^?#]*)/;
 /** A longer answer leaves as a stream, since only that tells when the client has read it. */
 const LARGE_BODY = 262_144;
 
-class FetchIo implements HttpIo<Request> {
+/** A `Request`, for an `HttpEndpoint`. `patience` is how long a finished response may lie unread. */
+export class FetchIo implements HttpIo<Request> {
   readonly native: Request;
   readonly method: string;
   /** A `Request` does not say which address it came in through. */

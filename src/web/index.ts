@@ -4,5 +4,5 @@ export type { HttpLimits, HttpOptions } from '../http/server/options.ts';
 export { memorySessions } from '../http/sessions/memory-sessions.ts';
 export { memoryStreams } from '../http/sessions/memory-streams.ts';
 export { connect, transportTo } from './connect.ts';
-export { createFetchHandler, type FetchHandler } from './fetch-handler.ts';
+export { createFetchHandler, type FetchHandler, FetchIo } from './fetch-handler.ts';
 export { type Port, portTransport, servePort } from './message-port.ts';
