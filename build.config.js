@@ -27,6 +27,14 @@ const layers = {
   otel: { otel: 'src/layers/otel/index.ts' },
   agents: { agents: 'src/layers/agents/index.ts' },
   host: { host: 'src/layers/host/index.ts', 'host-service': 'src/layers/host/service/index.ts' },
+  sdk: {
+    sdk: 'src/layers/sdk/index.ts',
+    'sdk-types': 'src/layers/sdk/types.ts',
+    'sdk-web': 'src/layers/sdk/transports/web-http.ts',
+    'sdk-v2': 'src/layers/sdk/v2/index.ts',
+  },
+  'sdk-register': { 'sdk-register': 'src/layers/sdk/register/index.ts' },
+  'sdk-hooks': { 'sdk-hooks': 'src/layers/sdk/register/hooks.ts' },
   cli: { cli: 'src/cli/main.ts' },
   chart: { chart: 'src/cli/commands/bench/chart.ts' },
 };

@@ -8,6 +8,9 @@ const alias = [
   { find: /^mcp-keel$/, replacement: source('index.ts') },
   { find: /^mcp-keel\/(core|extend|features)$/, replacement: source('$1.ts') },
   { find: /^mcp-keel\/(node|web)$/, replacement: source('$1/index.ts') },
+  { find: /^mcp-keel\/sdk\/types\.js$/, replacement: source('layers/sdk/types.ts') },
+  { find: /^mcp-keel\/sdk\/.+\/webStandard.+$/, replacement: source('layers/sdk/transports/web-http.ts') },
+  { find: /^mcp-keel\/sdk\/(?!v2$).+$/, replacement: source('layers/sdk/index.ts') },
   { find: /^mcp-keel\/(.+)$/, replacement: source('layers/$1/index.ts') },
 ];
 
@@ -15,6 +18,7 @@ const alias = [
 const heavySuites = [
   'spec',
   'interop',
+  'sdk',
   'runtimes',
   'package',
   'oidc',

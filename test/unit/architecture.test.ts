@@ -68,6 +68,7 @@ const LAYERS = [
   'agents',
   'host',
   'testing',
+  'sdk',
   'cli',
 ];
 
@@ -148,9 +149,11 @@ describe('the import graph', () => {
     }
   });
 
-  it('has nothing of the official SDK', () => {
+  it('has nothing of the official SDK, but the names that the adapter stands in for', () => {
     expect(read('package-lock.json')).not.toContain('@modelcontextprotocol');
-    expect(sources.filter(({ code }) => code.includes('@modelcontextprotocol')).map(({ file }) => file)).toEqual([]);
+    expect(sources.filter(({ code }) => code.includes('@modelcontextprotocol')).map(({ file }) => file)).toEqual([
+      'layers/sdk/register/redirects.ts',
+    ]);
   });
 });
 

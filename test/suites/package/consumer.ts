@@ -9,7 +9,8 @@ export const manifest = JSON.parse(readFileSync(inRoot('package.json'), 'utf8'))
 
 /** What can be imported: `mcp-keel`, `mcp-keel/core` and so on. */
 export const ENTRIES = Object.keys(manifest.exports)
-  .filter((path) => path !== './package.json')
+  // This one is imported for its effect, and is tested with the adapter.
+  .filter((path) => path !== './package.json' && path !== './sdk/register')
   .map((path) => `mcp-keel${path.slice(1)}`);
 
 /** Runs a program, and gives what it printed. A failure carries all of its output. */

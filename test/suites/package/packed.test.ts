@@ -4,7 +4,7 @@ import { build } from 'esbuild';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { ENTRIES, inRoot, makeWorkspace, manifest, run, TOUR } from './consumer.ts';
 
-const NODE_ONLY = /\/(node|host|service|redis)$/;
+const NODE_ONLY = /\/sdk\b|\/(node|host|service|redis)$/;
 const OPTIONAL = Object.keys(manifest.peerDependencies);
 const tool = (name) => inRoot(`test/suites/package/node_modules/.bin/${name}`);
 let workspace;

@@ -1,0 +1,23 @@
+// One server, unchanged, on the official SDK and on the adapter: every answer must be the same.
+import { expect, test } from 'vitest';
+import { here, rawClient, start, transcript } from './both-engines.ts';
+import { requests } from './catalog-requests.js';
+
+test.each([
+  ['v1 with zod 4', 'servers/v1.js', 'zod'],
+  ['v1 with zod 3', 'servers/v1.js', 'zod/v3'],
+  ['v2', 'servers/v2.js', ''],
+  ['v1 as CommonJS', 'servers/v1.cjs', ''],
+])('%s answers the same on both engines', async (_, file, zod) => {
+  const [official, adapter] = await Promise.all(
+    ['official', 'adapter'].map(async (engine) => {
+      const client = rawClient(start(engine, [here(file), zod]));
+      const exchanges = [await client.open(), ...(await transcript(client, requests))];
+      return { exchanges, heard: [...client.heard], isOurs: await client.isOnOurEngine() };
+    }),
+  );
+  expect([official.isOurs, adapter.isOurs]).toEqual([false, true]);
+  expect(adapter.exchanges).toEqual(official.exchanges);
+  expect(adapter.heard).toEqual(official.heard);
+  expect(official.exchanges.filter(({ result }) => result && !result.isError).length).toBeGreaterThan(20);
+});
