@@ -126,6 +126,13 @@ export const workloads = {
 
   badArguments: () => toolCall('echo', [{ text: 42 }], expectRefusal),
 
+  /** Every value has the right type, but one is below its minimum. */
+  badOrder() {
+    const order = orderFor(100);
+    order.lines.at(-1).quantity = 0;
+    return toolCall('order', [order], expectRefusal);
+  },
+
   unknownTool: () => toolCall('absent', texts(), expectRefusal, { setup: { tools: ['echo'] } }),
 
   toolError: () => toolCall('fail', texts(), (answer) => expectText(answer, FAILURE, true)),

@@ -23,13 +23,14 @@ const ourServer = (engine, transport, runtime = 'node') => [
   ...serverArguments(engine, { tools: TOOLS, transport }),
 ];
 
-/** A server under the raw client. */
-const server = (command, isStdio, revision) => ({
+/** A server under the raw client. It first has to refuse a bad order, which shows that its validation is on. */
+const server = (command, isStdio, revision, validates = true) => ({
   async start(scope) {
     const child = scope.start(SUBJECT_CORE, command);
     const channel = isStdio ? pipeChannel(child.stdout, child.stdin) : httpChannel(await child.readLine());
     scope.defer(channel.close);
-    await new RawClient(channel, {}, revision).open();
+    const opened = await new RawClient(channel, workloads.badOrder(), revision).open();
+    if (validates) await opened.run(1, 0);
     function prepare({ workload }) {
       const client = new RawClient(channel, workloads[workload](), revision);
       return (inFlight, seconds) => client.run(inFlight, seconds);
@@ -91,7 +92,7 @@ const runtimes = (_, revision) =>
     ['keel', 'floor'].map((engine) => ({
       name: `${engine} on ${runtime}`,
       warmup: 'js-warmup',
-      ...server(ourServer(engine, transport, runtime), false, revision),
+      ...server(ourServer(engine, transport, runtime), false, revision, engine !== 'floor'),
     })),
   );
 

@@ -1,6 +1,7 @@
 import { connect } from 'mcp-keel/node';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { commandOf } from '../../../bench/languages/peers.js';
+import { workloads } from '../../../bench/workloads.js';
 import {
   expectSampleResult,
   expectText,
@@ -43,11 +44,8 @@ describe.each(['directly', 'through the gateway'])('our client, %s', (route) => 
     expect(tools.map(({ name }) => name)).toEqual(expect.arrayContaining(samples.map(({ name }) => prefix + name)));
     for (const sample of samples) expectSampleResult(sample.name, await call(sample.name, sample.arguments), revision);
 
-    // A peer may refuse with an error or with a failed result. The benchmark relies on its refusing.
-    const order: any = samples.find(({ name }) => name === 'order')!.arguments;
-    const refusal = await call('order', { ...order, lines: [{ ...order.lines[0], quantity: 0 }] }).catch(
-      (error) => error,
-    );
+    // A peer may refuse with an error or with a failed result.
+    const refusal = await call('order', workloads.badOrder().params(0).arguments).catch((error) => error);
     expect(refusal.isError || refusal.code === -32602).toBe(true);
 
     const progress: number[] = [];

@@ -1,7 +1,5 @@
 import io.modelcontextprotocol.server.McpServer;
-import io.modelcontextprotocol.server.transport.HttpServletSseServerTransportProvider;
-import io.modelcontextprotocol.server.transport.HttpServletStreamableServerTransportProvider;
-import io.modelcontextprotocol.server.transport.StdioServerTransportProvider;
+import io.modelcontextprotocol.server.transport.*;
 import io.modelcontextprotocol.spec.McpSchema.*;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
@@ -14,12 +12,17 @@ class HandshakeServer {
     return (value instanceof String text ? result.addTextContent(text) : result.structuredContent(value)).build();
   }
 
+  private static Tool toolOf(Work work) {
+    return Tool.builder(work.name(), Work.schema(work.input())).outputSchema(Work.schema(work.output())).build();
+  }
+
+  private static Mono<CallToolResult> perform(Work work, CallToolRequest call) {
+    return Mono.just(resultOf(work.handler().apply(call.arguments())));
+  }
+
   private static void build(McpServer.AsyncSpecification<?> server) {
     server.serverInfo("java", "1.0.0").capabilities(ServerCapabilities.builder().tools(false).build());
-    for (var work : Work.ALL) {
-      var tool = Tool.builder(work.name(), Work.schema(work.input())).outputSchema(Work.schema(work.output())).build();
-      server.toolCall(tool, (exchange, call) -> Mono.just(resultOf(work.handler().apply(call.arguments()))));
-    }
+    for (var work : Work.ALL) server.toolCall(toolOf(work), (exchange, call) -> perform(work, call));
     server.toolCall(Tool.builder("count", Work.NO_ARGUMENTS).build(), (exchange, call) -> Flux.range(1, 3)
         .map(step -> ProgressNotification.builder(call.progressToken(), step).total(3.0).build())
         .concatMap(exchange::progressNotification)
@@ -33,6 +36,12 @@ class HandshakeServer {
   static void serve(String revision, String transport) throws Exception {
     if (transport.equals("stdio")) {
       build(McpServer.async(new StdioServerTransportProvider(Peer.JSON)));
+    } else if (transport.equals("json")) {
+      var servlet = HttpServletStatelessServerTransport.builder().messageEndpoint("/mcp").build();
+      var server = McpServer.async(servlet).serverInfo("java", "1.0.0");
+      for (var work : Work.ALL) server.toolCall(toolOf(work), (context, call) -> perform(work, call));
+      server.build();
+      Peer.listen(servlet);
     } else if (revision.equals(Peer.OLD_SSE)) {
       var servlet = HttpServletSseServerTransportProvider.builder().sseEndpoint("/mcp").messageEndpoint("/post").build();
       build(McpServer.async(servlet));
