@@ -2,7 +2,7 @@
 
 import { noop } from '../engine/maybe.ts';
 import type { Outgoing } from '../engine/outgoing.ts';
-import { INVALID_PARAMS, INVALID_REQUEST } from '../jsonrpc/errors.ts';
+import { INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST } from '../jsonrpc/errors.ts';
 import { isObject, type JsonObject } from '../jsonrpc/messages.ts';
 import { quote } from '../jsonrpc/text.ts';
 import { HEADER_MISMATCH, isMcpError, McpError, MISSING_CAPABILITY, UNSUPPORTED_REVISION } from '../protocol/errors.ts';
@@ -62,7 +62,7 @@ async function propose(connection: Connection, proposal: Proposal, ours: readonl
       const supported = (error.data as JsonObject | undefined)?.supported;
       if (!supported && !mayRefuseRevision(error)) throw error;
       firstError ??= supported ? noSharedRevision(proposal, `the server speaks ${quote(supported)}`, error) : error;
-      left = left.slice(1).filter(({ id }) => !supported || [supported].flat().includes(id));
+      left = left.slice(1).filter(({ id }) => !supported || JSON.stringify(supported).includes(id));
       if (left.length === 0 || !connection.isOpen) throw firstError;
     }
   }
@@ -70,7 +70,7 @@ async function propose(connection: Connection, proposal: Proposal, ours: readonl
 
 function mayRefuseRevision({ code, status }: McpError): boolean {
   return status === undefined
-    ? [INVALID_PARAMS, INVALID_REQUEST, UNSUPPORTED_REVISION, -32000].includes(code as number)
+    ? [INVALID_PARAMS, INVALID_REQUEST, INTERNAL_ERROR, UNSUPPORTED_REVISION, -32000].includes(code as number)
     : status === 400;
 }
 

@@ -123,8 +123,7 @@ export class Requester {
       const outgoing = connection.prepare(method, params, options);
       return connection.start(outgoing).then(
         (result) => this.#conclude(result, request, row, outgoing.startedAt),
-        (error) =>
-          mayRetry ? this.#retry(error, outgoing, this.#rest(request, outgoing.startedAt), row) : Promise.reject(error),
+        (error) => (mayRetry ? this.#retry(error, outgoing, request, row) : Promise.reject(error)),
       );
     } catch (error) {
       return Promise.reject(error);
@@ -134,26 +133,27 @@ export class Requester {
   /** Only what is proven not to have run is sent again, and only once. */
   async #retry(error: McpError, sent: Outgoing, request: ClientRequest, row: Row): Promise<JsonObject> {
     const { transport } = this.#connector;
+    const rest = () => this.#rest(request, sent.startedAt);
     if (error.code === HEADER_MISMATCH && request.method === CALL_TOOL && error.status === 400) {
       // The tool may mirror arguments in headers that we did not know of. If the list shows no others, the error stands.
-      const options = { ...request.options, onProgress: undefined, cache: false };
-      const list = (params?: JsonObject) => this.run({ method: 'tools/list', params, options });
+      const list = (params?: JsonObject) =>
+        this.run({ method: 'tools/list', params, options: { ...rest().options, onProgress: undefined, cache: false } });
       await allPages(METHODS.get('tools/list') as Method, list, this.#dispatcher.env.limits).catch(() =>
         Promise.reject(error),
       );
       if (!transport.wouldMirrorOtherwise?.(sent)) throw error;
     } else if (!error.retryable || error.outcome !== 'not-sent') throw error;
-    else if (error.status === 400) await this.#confirmRenewal(error, request);
-    return this.#exchange(request, row, false);
+    else if (error.status === 400) await this.#confirmRenewal(error, rest);
+    return this.#exchange(rest(), row, false);
   }
 
   /** A server that refuses every ping with 400 has proven nothing by refusing one in the old session. */
-  async #confirmRenewal(error: McpError, request: ClientRequest): Promise<void> {
-    const connection = this.#connector.current ?? (await this.#reconnect(request));
+  async #confirmRenewal(error: McpError, rest: () => ClientRequest): Promise<void> {
+    const connection = this.#connector.current ?? (await this.#reconnect(rest()));
     if (!connection.terms.revision.handshake) return;
-    const { signal, parent, timeout, headers } = request.options;
+    const { signal, parent, timeout, totalTimeout, headers } = rest().options;
     const refusal = await connection
-      .request('ping', undefined, { signal, parent, timeout, headers })
+      .request('ping', undefined, { signal, parent, timeout, totalTimeout, headers })
       .then(noop, (failure: McpError) => failure);
     if (refusal && areAlike(refusal, error))
       throw new McpError(error.kind, 'unknown', error.message, { ...error, retryable: undefined });

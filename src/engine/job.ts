@@ -50,6 +50,7 @@ export class Job<JobTerms extends Terms = Terms, Call = unknown> implements Held
   #reply: Reply;
   #source: string;
   #charge: Charge | undefined;
+  #hasMoved = false;
   #abortReason: McpError | undefined;
   #controller: AbortController | undefined;
   /** Requests that were made for this job, and may still be open. */
@@ -93,7 +94,7 @@ export class Job<JobTerms extends Terms = Terms, Call = unknown> implements Held
 
   /** The part of the memory budget that it is charged to. */
   get use(): Use {
-    return this.isSubscription ? 'watching' : 'work';
+    return this.isSubscription || this.#hasMoved ? 'watching' : 'work';
   }
 
   get isHeld(): boolean {
@@ -183,9 +184,18 @@ export class Job<JobTerms extends Terms = Terms, Call = unknown> implements Held
     this.env.deadlines.delete(this);
   }
 
-  /** Answers the request, but lets the job go on. What it writes from now on goes to another reply. */
+  /**
+   * Answers the request, but lets the job go on. What it writes from now on goes to another reply.
+   * Like a subscription, it then takes no room from calls, or the request that brings its answers could be kept out.
+   */
   moveTo(next: Reply, text: string): void {
+    const { memory } = this.env;
     const first = this.#reply;
+    this.#hasMoved = true;
+    this.runner.countWork(-1);
+    this.#charge?.set(0);
+    this.#charge = new Charge(memory, first.account, this.use);
+    this.#charge.set(memory.weightOf(this.#source, this.use));
     this.#reply = next;
     first.answer(text);
     first.release(this);
@@ -203,7 +213,7 @@ export class Job<JobTerms extends Terms = Terms, Call = unknown> implements Held
     this.windDown();
     if (this.id !== undefined) {
       if (wasHeld) env.deadlines.delete(this);
-      if (wasHeld && !this.isSubscription) this.runner.countWork(-1);
+      if (wasHeld && this.use === 'work') this.runner.countWork(-1);
       reply.answer(text, error);
       if (wasHeld) reply.release(this);
     }

@@ -84,7 +84,8 @@ class ResponseHandler implements Dispatcher.DispatchHandler {
       return Array.isArray(value) ? value.join(name === 'set-cookie' ? '\n' : ', ') : value;
     });
     const coding = `${headers['content-encoding'] ?? 'identity'}`.trim().toLowerCase();
-    if (coding !== 'identity' && coding !== '' && this.#sink) this.#decompress(coding);
+    // Some servers write `none` or a charset here. Only the name of a compression means anything.
+    if (/gzip|deflate|br|zstd|compress/.test(coding) && this.#sink) this.#decompress(coding);
   }
 
   onResponseData(controller: Dispatcher.DispatchController, chunk: Buffer): void {

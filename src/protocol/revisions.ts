@@ -73,3 +73,6 @@ export function pinRevisions(ids: readonly string[] = REVISIONS): readonly Revis
   }
   return REVISION_TABLE.filter((revision) => ids.includes(revision.id));
 }
+
+/** The one revision whose transport was HTTP+SSE. */
+export const OLD_SSE_REVISION: RevisionId = '2024-11-05';

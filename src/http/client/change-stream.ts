@@ -73,7 +73,7 @@ export class ChangeStream implements TripListener {
     if (status >= 500 || status === 409 || status === 429) this.#tryAgain(status);
     else
       this.#mayLackSession(refusal).then((isSuspect) =>
-        this.#refused(refusal, isSuspect && this.#channel.renewForStream()),
+        this.#refused(refusal, isSuspect && this.#channel.renewForStream(status)),
       );
   }
 

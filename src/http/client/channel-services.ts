@@ -18,7 +18,7 @@ export interface ChannelServices {
   /** Gives the session up, so that the next request opens a new one. Returns false if there is none. */
   dropSession(): boolean;
   /** Gives a session up for the sake of its GET stream, unless that was tried in vain with the last one. */
-  renewForStream(): boolean;
+  renewForStream(status: number): boolean;
   streamFound(): void;
   /** Whether a refusal could be one of the terms, rather than of the request. */
   mayRefuseTerms(refusal: McpError): boolean;

@@ -24,6 +24,7 @@ import { naming, userAgent } from './user-agent.ts';
 
 /** How long closing waits for last notifications, and again for the DELETE. */
 const FAREWELL_MS = 1000;
+const MAX_VAIN_RENEWALS = 4;
 /** Only a server without a handshake answers with these. */
 const NEWER_CODES: readonly unknown[] = [HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_REVISION];
 
@@ -41,7 +42,7 @@ export interface ChannelOwner extends Pick<Route, 'sender' | 'auth' | 'serverUrl
   readonly url: URL;
   readonly headers: Record<string, string>;
   revision: Revision | undefined;
-  hasRenewedInVain: boolean;
+  vainRenewals: number;
   withMirrored(
     headers: Record<string, string>,
     request: Outgoing,
@@ -173,15 +174,15 @@ export class HttpChannel implements Channel, ChannelServices {
     return true;
   }
 
-  renewForStream(): boolean {
+  renewForStream(status: number): boolean {
     if (this.#isLost) return true;
-    if (this.#transport.hasRenewedInVain) return false;
-    this.#transport.hasRenewedInVain = true;
+    // A server that is being deployed can lose several sessions in a row. But some answer every GET like this.
+    if (++this.#transport.vainRenewals > (status === 404 ? MAX_VAIN_RENEWALS : 1)) return false;
     return this.dropSession();
   }
 
   streamFound(): void {
-    this.#transport.hasRenewedInVain = false;
+    this.#transport.vainRenewals = 0;
   }
 
   mayRefuseTerms({ status, code }: McpError): boolean {

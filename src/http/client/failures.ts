@@ -29,11 +29,11 @@ export function authorizerFailure(cause: unknown): McpError {
   });
 }
 
-/** Whether a body is a JSON-RPC error for this very request. The server has then read it, and a handler may have run. */
-export function isErrorFor(id: RequestId | undefined, body: string): boolean {
+/** Whether a body answers this very request. The server has then read it, and a handler may have run. */
+export function isAnswerTo(id: RequestId | undefined, body: string): boolean {
   const decoded = id === undefined ? undefined : decode(body);
-  const isError = decoded !== undefined && !Array.isArray(decoded) && decoded.type === 'error';
-  return isError && `${decoded.id}` === `${id}` && !saysNothingRan(decoded.error);
+  if (decoded === undefined || Array.isArray(decoded) || `${decoded.id}` !== `${id}`) return false;
+  return decoded.type === 'result' || (decoded.type === 'error' && !saysNothingRan(decoded.error));
 }
 
 export function isChallenge(status: number, header: HeaderReader): boolean {
@@ -56,10 +56,11 @@ export function statusFailure(
       : /expired/i.test(challenge)
         ? (['expired', 'The credentials have expired: renew them'] as const)
         : (['not-signed-in', 'Sign in with the option `auth`, or pass credentials in `headers`'] as const);
+    const description = /error_description="((?:[^"\\]|\\.)+)"/.exec(challenge)?.[1];
     return new McpError(
       'auth',
-      challenge === '' && isErrorFor(id, body) ? 'unknown' : 'not-sent',
-      `${summary}. ${advice}`,
+      challenge === '' && isAnswerTo(id, body) ? 'unknown' : 'not-sent',
+      `${summary}${description ? `: ${quote(description, 400)}` : ''}. ${advice}`,
       { status, reason, data: { challenge } },
     );
   }

@@ -27,10 +27,15 @@ export function shownUrl(url: URL): string {
   return url.origin + url.pathname.replace(/[^/]{16,}/g, '…');
 }
 
+/** Users pass a `Headers`, a `Map` or a list of pairs too, as `fetch` takes them. */
+export function headerEntries(headers: Readonly<Record<string, string>>): [string, string][] {
+  return Symbol.iterator in headers ? [...(headers as Iterable<[string, string]>)] : Object.entries(headers);
+}
+
 /** A user's headers with their names in lower case. Throws for one that is not plain text, without showing its value. */
 export function checkedHeaders(headers: Readonly<Record<string, string>> = {}): Record<string, string> {
   const checked: Record<string, string> = {};
-  for (const [name, value] of Object.entries(headers)) {
+  for (const [name, value] of headerEntries(headers)) {
     if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name))
       throw new TypeError(`${quote(name.split(/[: ]/)[0])}… is not a header name`);
     if (typeof value !== 'string' || !/^[\t -~\x80-\xff]*$/.test(value.trim())) {

@@ -14,7 +14,7 @@ import { type ChannelOwner, HttpChannel } from './channel.ts';
 import { CookieJar } from './cookies.ts';
 import { addMirrored } from './mirror.ts';
 import type { HttpSender } from './sender.ts';
-import { checkedHeaders, type HttpTarget, parseServerUrl } from './target.ts';
+import { checkedHeaders, type HttpTarget, headerEntries, parseServerUrl } from './target.ts';
 
 /** A server that invents tools without end must not fill the memory. What is forgotten is learnt again when needed. */
 const MAX_MIRRORING_TOOLS = 100_000;
@@ -33,8 +33,8 @@ export class HttpTransport implements Transport, ChannelOwner {
   readonly #mirroredAs = new WeakMap<Outgoing, readonly ParamHeader[]>();
   /** The revision of the latest connection. */
   revision: Revision | undefined;
-  /** Whether a session has been given up for its GET stream, and no stream has opened since. */
-  hasRenewedInVain = false;
+  /** How many sessions have been given up for their GET stream since one last opened. */
+  vainRenewals = 0;
   /** The tools that mirror arguments in headers. */
   readonly #mirroring = new Map<unknown, ParamHeader[]>();
   readonly #hasOwnFetch: boolean;
@@ -44,6 +44,7 @@ export class HttpTransport implements Transport, ChannelOwner {
     this.serverUrl = `${target.url}`;
     this.headers = checkedHeaders(target.headers);
     this.auth = target.auth;
+    this.admitHeaders(this.headers);
     this.sender = senderFor(this.url);
     this.#hasOwnFetch = target.fetch !== undefined;
   }
@@ -67,9 +68,9 @@ export class HttpTransport implements Transport, ChannelOwner {
   }
 
   admitHeaders(headers: Readonly<Record<string, string>>): void {
-    if (this.auth && Object.keys(headers).some((name) => name.toLowerCase() === 'authorization')) {
+    if (this.auth && headerEntries(headers).some(([name]) => name.toLowerCase() === 'authorization')) {
       throw new TypeError(
-        'A call has an Authorization header of its own, which `auth` would replace. Use one client for each user',
+        'An Authorization header is given beside `auth`, which would replace it. Use one of them, and one client for each user',
       );
     }
   }

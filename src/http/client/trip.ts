@@ -10,7 +10,7 @@ import { limitError, McpError } from '../../protocol/errors.ts';
 import { foreignCharset, KEEP_ALIVE_HEADER, mediaType, STREAM_TYPE } from '../headers.ts';
 import type { AuthorizedRequest, Authorizer } from './authorizer.ts';
 import type { CookieJar } from './cookies.ts';
-import { authorizerFailure, isChallenge, isErrorFor, networkFailure, placeOf } from './failures.ts';
+import { authorizerFailure, isAnswerTo, isChallenge, networkFailure, placeOf } from './failures.ts';
 import type { HeaderReader, HttpSender, ResponseSink } from './sender.ts';
 import { SilenceWatch } from './silence.ts';
 import { shownUrl } from './target.ts';
@@ -240,7 +240,7 @@ export class Trip implements ResponseSink {
     const repeats = this.#repeats;
     if (status < 400) return this.#redirect(++repeats.redirects);
     // A handler's own error may come under any status, as when it passes on an API's 429. Only a challenge is surely not one.
-    if (header('www-authenticate') === undefined && isErrorFor(this.#request?.id, this.#text)) return false;
+    if (header('www-authenticate') === undefined && isAnswerTo(this.#request?.id, this.#text)) return false;
     if (auth && isChallenge(status, header) && ++repeats.challenges <= MAX_CHALLENGES) {
       const background = this.#request === undefined && !this.#listener.isAwaited;
       const challenge = {

@@ -52,7 +52,8 @@ export class BodyReader implements BodySink {
     const isOver = total > SMALL_BODY && state.bufferedBytes + bytes > limit;
     const refusal = isOver
       ? busyAtLimit('The size of the bodies being read', 'maxBufferedBytes', limit)
-      : this.#charge.grow(bytes);
+      : // Asked about the whole body, the budget tells one that can never fit from one that must wait.
+        this.#charge.grow(bytes) && state.env.memory.refusal(this.#exchange.account, 'work', total);
     if (refusal) this.#refuse(statusOfRefusal(refusal), refusal);
     else state.bufferedBytes += bytes;
     return !refusal;

@@ -1,7 +1,7 @@
 import { startGrace } from '../../engine/shutdown.ts';
 import { quote } from '../../jsonrpc/text.ts';
 import type { Caller } from '../../protocol/caller.ts';
-import { findRevision } from '../../protocol/revisions.ts';
+import { findRevision, OLD_SSE_REVISION } from '../../protocol/revisions.ts';
 import { type BaseServer, dispatcherOf } from '../../server/base-server.ts';
 import type { Peer } from '../../server/terms.ts';
 import { foreignCharset, JSON_TYPE, mediaType, REVISION_HEADER, SESSION_HEADER, STREAM_TYPE } from '../headers.ts';
@@ -158,6 +158,5 @@ export class HttpEndpoint<Context = unknown, Native = unknown> {
 /** The start of a session id holds its random part, and is enough to tell it from others. */
 const SESSION_NAME_LENGTH = 34;
 
-const OLD_SSE_REVISION = '2024-11-05';
 const NO_OLD_SSE =
   'This server does not offer the old HTTP+SSE transport (its feature `oldSse`). Set the client to Streamable HTTP, which sends by POST';

@@ -1,7 +1,7 @@
 import type { MaybePromise } from '../../core.ts';
 import { quote } from '../../extend.ts';
 import type { ClaimRules, Claims, TrustedIssuer } from './claims.ts';
-import { checkOptions, isLoopback, isTemplate, type OptionKinds } from './common/index.ts';
+import { checkOptions, ISSUER_WIDE_SCOPES, isLoopback, isTemplate, type OptionKinds } from './common/index.ts';
 import { OPENID_SCOPES, type ScopeOptions, ScopeRules } from './scopes.ts';
 
 /** Who may call a server, and how that is checked. */
@@ -76,7 +76,7 @@ export function claimRulesOf(options: ProtectOptions): ClaimRules {
   if (names.some((name) => typeof name !== 'string' || name === '')) {
     throw new TypeError('audienceFromClientId, allowedTenants and scopeClaims may hold only non-empty strings');
   }
-  if (audienceFromClientId.length > 0 && !options.scopes?.some((scope) => !OPENID_SCOPES.includes(scope))) {
+  if (audienceFromClientId.length > 0 && !options.scopes?.some(isOwnScope)) {
     throw new TypeError(
       "audienceFromClientId needs a scope of this server's own in scopes. Without one, it would let in the tokens " +
         'that those clients get for other services',
@@ -111,4 +111,8 @@ function issuersOf({ issuer, publishedIssuer, jwksUri }: ProtectOptions): Truste
     if (isTemplate(id)) throw new TypeError(`issuer must be a real address. Give ${quote(id)} as publishedIssuer`);
     return { id, published: publishedIssuer ?? id };
   });
+}
+
+function isOwnScope(scope: string): boolean {
+  return !OPENID_SCOPES.includes(scope) && !ISSUER_WIDE_SCOPES.includes(scope);
 }

@@ -16,8 +16,9 @@ export interface OAuthAuthorizer extends Authorizer {
   /**
    * Removes the tokens for a server from the store, and from every authorizer that shares it. Then it has the issuer
    * revoke them, if it offers that. `revoked` says whether it did; the cause of a failure goes to `onError`.
+   * `wasSignedIn` is false if there were no tokens for that URL.
    */
-  signOut(serverUrl: string): Promise<{ revoked: boolean }>;
+  signOut(serverUrl: string): Promise<{ wasSignedIn: boolean; revoked: boolean }>;
 }
 
 /** The authorizer behind every grant. */
@@ -53,16 +54,17 @@ export class TokenAuthorizer implements OAuthAuthorizer {
     return `${this.#identity} ${signOuts.count}`;
   }
 
-  async signOut(serverUrl: string): Promise<{ revoked: boolean }> {
+  async signOut(serverUrl: string): Promise<{ wasSignedIn: boolean; revoked: boolean }> {
     const { options, keeper, grant } = this.#setup;
-    const tokens = await keeper.remove(serverUrl);
+    const spellings = spellingsOf(serverUrl, [...this.#servers.keys()]);
+    const removed: Tokens[] = [];
+    for (const url of spellings) removed.push(...[(await keeper.remove(url)) ?? []].flat());
     signOuts.count++;
-    const { href } = new URL(serverUrl);
-    const known = [...this.#servers].filter(([url]) => new URL(url).href === href).map(([, access]) => access);
+    const known = [...this.#servers].filter(([url]) => spellings.has(new URL(url).href)).map(([, access]) => access);
     for (const access of known) access.use(undefined);
-    if (!tokens) return { revoked: false };
     const network = new Network(options, known[0]?.connection);
-    return { revoked: await revoke(network, tokens, tokens.registered ?? grant.client) };
+    const revoked = await Promise.all(removed.map((each) => revoke(network, each, each.registered ?? grant.client)));
+    return { wasSignedIn: removed.length > 0, revoked: removed.length > 0 && revoked.every(Boolean) };
   }
 
   /** Stores and uses tokens that were obtained outside a challenge. */
@@ -81,4 +83,14 @@ export class TokenAuthorizer implements OAuthAuthorizer {
     }
     return access;
   }
+}
+
+/** A URL with and without a final slash. Without a query, it also stands for the `known` ones that only add one. */
+function spellingsOf(serverUrl: string, known: readonly string[]): Set<string> {
+  const placeOf = ({ origin, pathname }: URL) => origin + pathname.replace(/\/$/, '');
+  const url = new URL(serverUrl);
+  const place = placeOf(url);
+  const withQueries = url.search ? [] : known.filter((each) => placeOf(new URL(each)) === place);
+  const spellings = [serverUrl, place + url.search, `${place}/${url.search}`, ...withQueries];
+  return new Set(spellings.map((each) => new URL(each).href));
 }

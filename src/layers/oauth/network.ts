@@ -93,6 +93,9 @@ export class Network {
 
 async function readObject(response: Response): Promise<JsonObject | undefined> {
   const text = await readText(response, MAX_BODY_BYTES);
+  // Drafts of OAuth had token replies as a form, and some issuers still send one.
+  if (response.headers.get('content-type')?.startsWith('application/x-www-form-urlencoded'))
+    return Object.fromEntries(new URLSearchParams(text));
   try {
     const value: unknown = JSON.parse(text);
     return isObject(value) ? Object.fromEntries(Object.entries(value).filter((entry) => entry[1] !== null)) : undefined;

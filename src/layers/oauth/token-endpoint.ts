@@ -113,7 +113,7 @@ export function acceptedBody(
   advice: string,
 ): JsonObject {
   const { status, body } = reply;
-  if (typeof body?.error !== 'string') {
+  if (typeof body?.error !== 'string' || body.error === '') {
     if (body && status >= 200 && status < 300) return body;
     // A gateway or a captive portal, more likely than the authorization server.
     throw problem(`${shown(endpoint)} answered HTTP ${status} with no OAuth response`, { transient: true });

@@ -1,3 +1,4 @@
+import { quote } from '../../extend.ts';
 import { BEARER_TYPES } from '../auth/common/index.ts';
 import type { Authority } from './discovery.ts';
 import type { JWK } from './library.ts';
@@ -47,7 +48,13 @@ export async function redeem(
   const reply = await requestToken(network, { issuer, client, grantType, parameters, dpopKey });
   const { accessToken, refreshToken, tokenType } = reply;
   const bound = tokenType === 'dpop';
-  if (!/^[\x21-\x7e]+$/.test(accessToken) || (bound ? !dpopKey : !BEARER_TYPES.includes(tokenType))) {
+  if (bound ? !dpopKey : !BEARER_TYPES.includes(tokenType)) {
+    const type = quote(tokenType, 40);
+    throw problem(
+      `${shown(issuer.tokenEndpoint)} issued a token of the type ${type}, which we cannot use. Tell its operator.`,
+    );
+  }
+  if (!/^[\x21-\x7e]+$/.test(accessToken)) {
     throw problem(`${shown(issuer.tokenEndpoint)} issued a token that cannot be sent in a header. Tell its operator.`);
   }
   const lifetime = reply.lifetimeSeconds * 1000;

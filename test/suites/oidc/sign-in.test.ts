@@ -47,7 +47,7 @@ test('without options, our client learns that a refresh token takes consent, and
     await whoami(client);
   }
   expect(provider.grantTypes).toEqual(['authorization_code', 'authorization_code', 'refresh_token']);
-  expect(await auth.signOut(notes.url)).toEqual({ revoked: true });
+  expect(await auth.signOut(notes.url)).toEqual({ wasSignedIn: true, revoked: true });
   expect(provider.revokedGrants).toHaveLength(1);
 });
 

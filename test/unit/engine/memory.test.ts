@@ -109,6 +109,7 @@ describe.each(ADAPTERS)('on HTTP with the %s adapter', (adapter) => {
   it('a body that can never fit gets 413', async () => {
     const site = await startSite(adapter, { server: { limits } });
     expect((await modern(site.url, 'tools/call', { name: 'wait', arguments: DENSE })).status).toBe(413);
+    expect((await echo(site.url, {}, 'x'.repeat(9 * MEBIBYTE))).status).toBe(413);
     expect(site.server.heldBytes).toBe(0);
   });
 });

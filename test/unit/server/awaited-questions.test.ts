@@ -136,6 +136,35 @@ describe('without a handshake', () => {
     expect(textOf(await send(answer(second, 'Bo')))).toBe('Ada Bo');
   });
 
+  it('calls that wait take no room from their own answers, or from other calls', async () => {
+    const { send, answer, first } = await waiting({ limits: { maxRequests: 1 } });
+    const others = [await send(), await send()];
+    for (const asked of [first, ...others]) {
+      expect(textOf(await send(answer(await send(answer(asked, 'Ada')), 'Bo')))).toBe('Ada Bo');
+    }
+  });
+
+  it('a peer that abandons its calls uses up only its own share, and is not told that they did not run', async () => {
+    const { as, send } = await waiting({ limits: { maxHeldBytes: 2_000_000, maxHeldBytesPerPeer: 200_000 } });
+    const abandonAll = async () => {
+      for (;;) await send();
+    };
+    expect(await failure(abandonAll())).toMatchObject({ code: -32603, message: expect.stringContaining('no room') });
+    expect((await (await as('bo'))()).resultType).toBe('input_required');
+  });
+
+  it('an answer that no replica reports on is not said to have been lost', async () => {
+    const clock = virtualClock();
+    const { first, answer } = await waiting();
+    const other = newServer({ runtime: clock.runtime });
+    greeter(other);
+    other.share({ bus: { publish() {}, subscribe: () => () => {} } });
+    const client = await pair(other, MODERN, { capabilities: { elicitation: {} } });
+    const outcome = failure(client.request('tools/call', { name: 'twice', ...answer(first, 'Ada') }));
+    await clock.advance(5000);
+    expect(await outcome).toMatchObject({ code: -32603, message: expect.stringContaining('may have got the answer') });
+  });
+
   it('a request without the answer gets the question again', async () => {
     const { send, first, seen } = await waiting();
     expect((await send({ requestState: first.requestState })).inputRequests).toEqual(first.inputRequests);

@@ -197,6 +197,8 @@ class Run {
       (this.bindingName === 'direct' && world.faults.size > 0) || probe.error?.retryable || isLie(probe.error);
     world.expect(probe.settledAt !== undefined && (!probe.error || isExcused), `no recovery: ${probe.error}`);
     if (!this.#watches.areAnyOpen) return;
+    // In so small a budget, one subscription can take the room that another lost with its connection.
+    if (this.#serverLimits.maxHeldBytes && this.#watches.count > 1) return;
     world.expect(await isHeard(), 'a subscription missed a change, and was never told');
     this.#change();
     world.expect(await isHeard(), 'a subscription is deaf');

@@ -31,6 +31,10 @@ export class Watches {
     return this.#all.every(({ state }) => state === 'closed');
   }
 
+  get count() {
+    return this.#all.length;
+  }
+
   get areAnyOpen() {
     return this.#all.some(({ state }) => state === 'open');
   }

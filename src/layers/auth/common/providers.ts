@@ -1,7 +1,10 @@
 // The words in which identity providers differ. No other file knows a provider; docs/providers.md has the options for each.
 
-/** Values of `token_type` that mean a bearer token. Slack says whose token it is instead. */
-export const BEARER_TYPES = ['bearer', 'user', 'bot'];
+/** Values of `token_type` that mean a bearer token. Slack says whose token it is instead, and some gateways its format. */
+export const BEARER_TYPES = ['bearer', 'user', 'bot', 'bearertoken', 'jwt'];
+
+/** Scopes that a token gets whichever service it is for. Cognito's lets a user change their own account. */
+export const ISSUER_WIDE_SCOPES = ['aws.cognito.signin.user.admin'];
 
 /** Error codes that say that a refresh token will never work again. */
 export const GRANT_REFUSALS = [

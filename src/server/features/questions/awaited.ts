@@ -20,6 +20,9 @@ import { WaitingCalls } from './waiting-calls.ts';
 /** The format's version, the 128 random bits that name a waiting call, and the round. */
 const STATE = /^w1\.([\da-f]{32})\.(\d{1,9})$/;
 
+const NO_WORD =
+  'No replica has reported on the call that this answer is for. It may have expired, or it may have got the answer and run';
+
 /** The feature that lets a handler wait for an answer: `call.elicitNow`, `sampleNow`, `listRootsNow` and `askNow`. */
 export function awaitedQuestions<Context>(server: BaseServer<Context>): void {
   server.install(questions);
@@ -47,6 +50,9 @@ export function awaitedQuestions<Context>(server: BaseServer<Context>): void {
     }
     let call = byJob.get(job);
     if (!call) {
+      // Not "busy", which would have the client repeat a call whose handler has begun.
+      const lack = env.memory.refusalOf(job.reply.account, 'watching', job.source);
+      if (lack) throw new RpcError(INTERNAL_ERROR, `There is no room for the call to wait in. ${lack.message}`);
       const name = randomHex(env.runtime, 16, 'Awaiting an answer');
       call = new WaitingCall(
         job,
@@ -78,11 +84,11 @@ export function awaitedQuestions<Context>(server: BaseServer<Context>): void {
         else if (error) reject(new RpcError(error.code, error.message, error.data));
         else resolve(result);
       };
-      const lost = (wasReached: boolean): void =>
+      const lost = (mayHaveRun: boolean): void =>
         reject(
-          wasReached
-            ? new RpcError(INTERNAL_ERROR, 'The process in which the call was running has gone. It may be partly done')
-            : invalidParams('No call was found that waits for this answer: it has expired, or its process has gone'),
+          mayHaveRun
+            ? new RpcError(INTERNAL_ERROR, NO_WORD)
+            : invalidParams('No call waits for this answer: it has expired, or its process has gone'),
         );
       const cancel = waiting.continue(name, continuation, hear, lost);
       job.onAbort(() => {

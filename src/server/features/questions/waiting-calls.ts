@@ -11,7 +11,7 @@ const OUTPUT = 'continued';
 
 /** The replica that has a call says so at once, and then this often for as long as the call runs. */
 const PULSE_INTERVAL = 2000;
-const FIRST_WORD_WAIT = 3000;
+const FIRST_WORD_WAIT = 5000;
 const SILENCE_WAIT = 10_000;
 
 /** The calls that wait for answers on this replica, and the way to those on the others. */
@@ -43,12 +43,12 @@ export class WaitingCalls {
     this.#calls.delete(name);
   }
 
-  /** Leads a request to its call. `onLost` is for a call that no replica has, or has any more. Returns how to cancel. */
+  /** Leads a request to its call. `onLost` is for a call that is not heard from. Returns how to cancel. */
   continue(
     name: string,
     continuation: Continuation,
     listener: Listener,
-    onLost: (wasReached: boolean) => void,
+    onLost: (mayHaveRun: boolean) => void,
   ): () => void {
     const local = this.#calls.get(name);
     if (local) return local.continue(continuation, listener);
@@ -63,19 +63,20 @@ export class WaitingCalls {
       cancelWait();
       this.#listeners.delete(route);
     };
-    const waitFor = (ms: number, wasReached: boolean): void => {
+    const waitFor = (ms: number): void => {
       cancelWait();
       cancelWait = deadlines.after(ms, () => {
         stop();
-        onLost(wasReached);
+        // Silence proves nothing: a slow bus may yet deliver the answer.
+        onLost(true);
       });
     };
     this.#listeners.set(route, (text, isLast) => {
       if (isLast) stop();
-      else waitFor(SILENCE_WAIT, true);
+      else waitFor(SILENCE_WAIT);
       if (text !== null) listener(text, isLast);
     });
-    waitFor(FIRST_WORD_WAIT, false);
+    waitFor(FIRST_WORD_WAIT);
     this.#replicas.announce(CONTINUE, [name, continuation, route]);
     return () => {
       stop();

@@ -40,6 +40,7 @@ describe.each(CLIENTS)('on %s', (kind) => {
     ['gzip', gzipSync],
     ['deflate', deflateSync],
     ['br', brotliCompressSync],
+    ['none', Buffer.from],
   ])('a reply in %s is read', async (coding, compress) => {
     const server = await mockCalls(MODERN, (visit) =>
       compressed(coding, compress(JSON.stringify(answerTo(visit.body.id, said('naïve')))))(visit),
@@ -90,6 +91,30 @@ describe.each(CLIENTS)('on %s', (kind) => {
     const client = await open(kind, { ...server, auth });
     const error = await failure(client.callTool(tool, { headers: { Authorization: 'Bearer mine' } }));
     expect([error.message, server.all('tools/call')]).toEqual([expect.stringContaining('Authorization'), []]);
+  });
+
+  test('so is one in the target, or in a Headers object, which is otherwise sent', async () => {
+    const server = await mock(MODERN);
+    const auth = { headers: () => ({}), challenged: () => false };
+    const headers: any = new Headers({ Authorization: 'Bearer mine' });
+    await expect(open(kind, { ...server, auth, headers })).rejects.toThrow('Authorization');
+    await expect((await open(kind, { ...server, auth })).callTool(tool, { headers })).rejects.toThrow('Authorization');
+    await (await open(kind, server)).callTool(tool, { headers });
+    expect(server.all('tools/call').map((visit) => visit.headers.authorization)).toEqual(['Bearer mine']);
+  });
+
+  test.each([429, 503, 401])('a result under the status %i shows that the call has run', async (status) => {
+    const server = await mockCalls(MODERN, (visit) =>
+      visit.reply(status, answerTo(visit.body.id), { 'retry-after': '0' }),
+    );
+    const { outcome } = await failure((await open(kind, server)).callTool(tool));
+    expect([outcome === 'not-sent', server.all('tools/call').length]).toEqual([false, 1]);
+  });
+
+  test("a refusal gives the server's own explanation", async () => {
+    const challenge = 'Bearer error="invalid_token", error_description="The token names no audience"';
+    const server = await mockCalls(MODERN, (visit) => visit.reply(401, '', { 'www-authenticate': challenge }));
+    expect((await failure((await open(kind, server)).callTool(tool))).message).toContain('names no audience');
   });
 
   describe('a stream that falls silent', () => {

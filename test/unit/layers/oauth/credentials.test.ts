@@ -129,11 +129,11 @@ describe('signing out', () => {
 
   test('revokes both tokens, and reaches the other authorizers of the store', async () => {
     const { issuer, notes, auth, other, onError } = await signedIn();
-    expect(await auth.signOut(notes.url)).toEqual({ revoked: true });
+    expect(await auth.signOut(`${notes.url}/`)).toEqual({ wasSignedIn: true, revoked: true });
     const hints = issuer.requestsTo('/revoke').map(({ params }) => params.token_type_hint);
     expect(hints).toEqual(['refresh_token', 'access_token']);
     expect(await failureOf(whoami(other))).toMatchObject({ reason: 'not-signed-in' });
-    expect(await auth.signOut(notes.url)).toEqual({ revoked: false });
+    expect(await auth.signOut(notes.url)).toEqual({ wasSignedIn: false, revoked: false });
     expect(onError).not.toHaveBeenCalled();
   });
 
@@ -141,7 +141,7 @@ describe('signing out', () => {
     const { issuer, notes, auth, other, onError } = await signedIn();
     issuer.intercept = ({ params }) =>
       params.token && { status: 400, body: { error: 'invalid_request', error_description: params.token } };
-    expect(await auth.signOut(notes.url)).toEqual({ revoked: false });
+    expect(await auth.signOut(notes.url)).toEqual({ wasSignedIn: true, revoked: false });
     expect(onError.mock.calls[0]![0].message).toMatch(/has not revoked.*invalid_request: \[secret\]/);
     expect(await failureOf(whoami(other))).toMatchObject({ reason: 'not-signed-in' });
   });
