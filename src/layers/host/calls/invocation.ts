@@ -143,10 +143,9 @@ export class Invocation {
     const { name: asked, uri } = this.params;
     // The digest of a short secret would give it away to whoever tries all its values.
     const valuesJson = redaction ? stringifyExact(redaction.inValue(parseExact(this.valuesJson))) : this.valuesJson;
-    const result = withValues && resultJson && !this.artifact ? (parseExact(resultJson) as JsonObject) : undefined;
     this.#digest ??= sha256(valuesJson);
-    this.#time ??= new Date(this.#date).toISOString();
-    return {
+    this.#time ??= isoTime(this.#date);
+    const record: AuditRecord = {
       v: 2,
       time: this.#time,
       callId: this.id,
@@ -155,33 +154,42 @@ export class Invocation {
       tenant: this.tenant,
       method: this.method,
       name: entry?.name ?? (typeof asked === 'string' ? asked.slice(0, LONGEST_NAME) : undefined),
-      uri: typeof uri === 'string' && uri === this.values ? shownUri(uri.slice(0, LONGEST_URI)) : undefined,
       version: (entry as ToolVersion | undefined)?.version,
       server: entry?.server,
       serverVersion: connection?.version,
       revision: connection?.revision,
       risk: entry?.marks.risk,
       argumentsDigest: this.#digest,
-      resultDigest: resultJson ? sha256(resultJson) : undefined,
-      resultBytes: resultJson ? this.resultBytes : undefined,
-      latencyMs: Math.round((performance.now() - this.#startedAt) * 1000) / 1000,
+      latencyMs: outcome === 'started' ? 0 : Math.round((performance.now() - this.#startedAt) * 1000) / 1000,
       attempts: this.attempts,
       outcome,
-      started: this.isStarted || undefined,
-      code: failure?.code,
-      action: failure?.action,
-      approved: this.approved || undefined,
-      artifact: this.artifact,
-      replaces: this.replaces,
-      replay: this.replayOf && true,
-      arguments: withValues
-        ? typeof this.values === 'string'
-          ? shownUri(this.values)
-          : parseExact(valuesJson)
-        : undefined,
-      result: result && redaction ? redaction.inResult(result) : result,
     };
+    // The other fields are added only where they apply, since even an absent one takes time to write.
+    if (this.isStarted) record.started = true;
+    if (resultJson) {
+      record.resultDigest = sha256(resultJson);
+      record.resultBytes = this.resultBytes;
+    }
+    if (typeof uri === 'string' && uri === this.values) record.uri = shownUri(uri.slice(0, LONGEST_URI));
+    if (failure) Object.assign(record, { code: failure.code, action: failure.action });
+    if (this.approved) record.approved = true;
+    if (this.artifact) record.artifact = this.artifact;
+    if (this.replaces) record.replaces = this.replaces;
+    if (this.replayOf) record.replay = true;
+    if (!withValues) return record;
+    record.arguments = typeof this.values === 'string' ? shownUri(this.values) : parseExact(valuesJson);
+    const result = resultJson && !this.artifact ? (parseExact(resultJson) as JsonObject) : undefined;
+    if (result) record.result = redaction ? redaction.inResult(result) : result;
+    return record;
   }
+}
+
+let lastTime = { date: 0, text: '' };
+
+/** Many calls begin in one millisecond, and formatting a date is slow. */
+function isoTime(date: number): string {
+  if (date !== lastTime.date) lastTime = { date, text: new Date(date).toISOString() };
+  return lastTime.text;
 }
 
 /** An application may fill one options object, or one caller, for each of its users in turn. */

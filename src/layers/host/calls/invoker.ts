@@ -196,6 +196,7 @@ export class Invoker implements Supervisor {
     if (entry.marks.readOnly) return undefined;
     const written = audit.add(this.#recordOf(call, 'started', undefined), this.#inFlight === 1);
     call.isStarted = true;
+    if (written === true) return undefined;
     return Promise.resolve(written).then((isWritten) => {
       if (!isWritten) throw unrecorded();
     });

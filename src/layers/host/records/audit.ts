@@ -130,7 +130,7 @@ export class AuditLog {
     this.#next = batch;
     if (isAlone) this.write();
     else setImmediate(() => this.write());
-    return batch.written;
+    return this.#backlog.length === 0 || batch.written;
   }
 
   /** Hands all that waits to the sink now. A file has it when this returns. */

@@ -35,8 +35,14 @@ export function capabilitiesOfAnyCaller(roots: boolean): ClientCapabilities {
   };
 }
 
+let lastProfile = { json: '', profile: '' };
+
+/** A party's capabilities as text, equal however their members are ordered. Most requests repeat those of the one before. */
 export function profileOf({ capabilities }: Party): string | undefined {
-  return capabilities && canonicalJson(capabilities);
+  if (!capabilities) return undefined;
+  const json = JSON.stringify(capabilities);
+  if (json !== lastProfile.json) lastProfile = { json, profile: canonicalJson(capabilities) };
+  return lastProfile.profile;
 }
 
 /**
