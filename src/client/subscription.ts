@@ -119,8 +119,10 @@ export class Listener implements Subscription {
 
   /** After a gap, anything may have changed. */
   catchUp(): void {
-    for (const list of LISTS) {
-      if (this.accepted[`${list}ListChanged`]) this.tell({ method: listChangedMethod(list), params: {} });
+    for (const [field, isAccepted] of Object.entries(this.accepted)) {
+      // An extension's list, such as `events`, is named like those of the core.
+      const list = /^(\w+)ListChanged$/.exec(field)?.[1];
+      if (list && isAccepted && this.filter[field]) this.tell({ method: listChangedMethod(list), params: {} });
     }
     const uris = this.accepted.resourceSubscriptions;
     for (const uri of Array.isArray(uris) ? uris : []) this.tell({ method: RESOURCE_UPDATED, params: { uri } });

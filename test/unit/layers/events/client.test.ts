@@ -81,11 +81,16 @@ describe.each(['poll', 'push'] as const)('by %s', (delivery) => {
     const subscription = await followEvents(client, { minIntervalMs: 1 }).subscribe({ name: 'note', delivery, onGap });
     await emit(1);
     expect(await take(subscription, 1)).toEqual([1]);
+    const onListChange = vi.fn();
+    await client.listen({ eventsListChanged: true }, onListChange);
     await serving.close();
     await emit(2, 3);
     serving = await serveHttp(server, { port: serving.port });
     expect(await take(subscription, 2)).toEqual([2, 3]);
     expect(onGap).not.toHaveBeenCalled();
+    await until(() =>
+      expect(onListChange).toHaveBeenCalledWith({ method: eventMethods.listChanged.method, params: {} }),
+    );
   });
 
   test('a refusal rejects, and an event type that goes ends the loop', async () => {
