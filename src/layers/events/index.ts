@@ -8,6 +8,7 @@ export {
   type DeliveryStatus,
   EVENTS_EXTENSION,
   type EventDescriptor,
+  type EventMethods,
   EventsErrorCode,
   eventMethods,
   type McpEvent,

@@ -22,6 +22,8 @@ const DEFAULT_POLL_INTERVAL = 1000;
 const SHORTEST_POLL_INTERVAL = 10;
 const RETRY_INTERVAL = 500;
 const LONGEST_NAP = 1000;
+/** An abort without a reason makes an exception with a stack, which takes longer than a quick task. */
+const OVER = 'The wait for the task is over';
 
 /** Throws unless a result has the fields that every task has. */
 export function checkedTask(value: JsonObject, method: string): Task {
@@ -89,7 +91,7 @@ export class Wait {
     } finally {
       clearTimeout(timer);
       stopWatching?.();
-      this.#over.abort();
+      this.#over.abort(OVER);
       void subscription?.then((opened) => opened?.close());
     }
   }
@@ -164,7 +166,7 @@ export class Wait {
     }
     if (this.#isOld && task.status !== 'cancelled') return;
     if (hasEnded(task)) {
-      this.#over.abort();
+      this.#over.abort(OVER);
       this.#resolve(task);
     } else if (task.status === 'input_required' && isObject(task.inputRequests)) {
       this.#respond(task.inputRequests, isOutdated).catch((error) => this.#over.signal.aborted || this.#reject(error));

@@ -1,3 +1,4 @@
+import { followTasks } from 'mcp-keel/tasks';
 import { describe, expect, test } from 'vitest';
 import { commandFor, listening, ourClient, soon } from './processes.ts';
 
@@ -34,6 +35,14 @@ describe.each([
       { onProgress: ({ progress }) => reports.push(progress) },
     );
     expect(reports).toEqual([1, 2]);
+  });
+
+  // A run takes four seconds, and the extensions suite has it on stdio.
+  test.runIf(mode === 'streamableHttp' && adapter === 'node')('a task that asks a question', async () => {
+    const client = await connect({ elicitForm: () => ({ action: 'accept', content: { interpretation: 'snake' } }) });
+    followTasks(client);
+    const params = { name: 'simulate-research-query', arguments: { topic: 'python', ambiguous: true } };
+    expect(textOf(await client.callTool(params))).toContain('Research Report: python (snake)');
   });
 
   test('resources, prompts and completion', async () => {

@@ -44,6 +44,7 @@ const DEFINITION_KINDS = {
   _meta: 'object',
 } as const;
 const SETTING_KINDS = { visible: 'function', scopes: 'array', authorize: 'function', match: 'function' } as const;
+const NO_ARGUMENTS = { type: 'object', properties: {}, additionalProperties: false };
 const EMIT_KINDS = { eventId: 'string', timestamp: 'any', _meta: 'object' } as const;
 
 export function unknownEvent(name: unknown): RpcError {
@@ -89,7 +90,7 @@ export class EventType {
     };
     const input = inputSchema && compile(inputSchema, 'inputSchema', 'input');
     const payload = compile(payloadSchema, 'payloadSchema', 'output');
-    const listed = { inputSchema: input?.json ?? { type: 'object', properties: {} }, payloadSchema: payload.json };
+    const listed = { inputSchema: input?.json ?? NO_ARGUMENTS, payloadSchema: payload.json };
     this.descriptor = JSON.parse(JSON.stringify({ ...definition, delivery, ...listed }));
     this.settings = settings;
     this.paramHeaders = paramHeaders(listed.inputSchema);

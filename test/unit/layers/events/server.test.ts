@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { request } from 'node:http';
 import { attach } from 'mcp-keel';
 import { EVENTS_EXTENSION, followEvents, serveEvents } from 'mcp-keel/events';
 import { ExactNumber } from 'mcp-keel/extend';
@@ -25,14 +27,16 @@ function fakeTime() {
   onTestFinished(() => void vi.useRealTimers());
 }
 
+function streamRequest(params?: object) {
+  const _meta = { 'io.modelcontextprotocol/protocolVersion': MODERN, 'io.modelcontextprotocol/clientCapabilities': {} };
+  return JSON.stringify({ jsonrpc: '2.0', id: 7, method: 'events/stream', params: { name: 'note', _meta, ...params } });
+}
+
 /** Opens a stream as a peer that shows every message. */
 function rawStream(server: any, params?: object, options?: object) {
   const texts: string[] = [];
   const link = attach(server, (text) => void texts.push(text), options);
-  const _meta = { 'io.modelcontextprotocol/protocolVersion': MODERN, 'io.modelcontextprotocol/clientCapabilities': {} };
-  link.receive(
-    JSON.stringify({ jsonrpc: '2.0', id: 7, method: 'events/stream', params: { name: 'note', _meta, ...params } }),
-  );
+  link.receive(streamRequest(params));
   const messages = () => texts.map((text) => JSON.parse(text));
   const kinds = () => messages().map(({ method, params }) => params?.data?.n ?? method?.split('/').at(-1) ?? 'answer');
   return { link, texts, messages, kinds };
@@ -336,4 +340,27 @@ test('over HTTP, the name and marked arguments must be mirrored in headers', asy
   await refusal(/mcp-param-region/i);
   for (const delivery of ['poll', 'push'] as const)
     expect((await events.subscribe({ ...params, delivery })).cursor).toMatch(/\.0$/);
+});
+
+test('over HTTP, a client that stops reading costs no more than the log, and then learns of its gap', async () => {
+  const { server, note } = noteServer({ replay: { maxEvents: 10 } });
+  const serving = await serveHttp(server, { port: 0 });
+  onTestFinished(() => serving.close());
+  const headers = {
+    'content-type': 'application/json',
+    accept: 'text/event-stream',
+    'mcp-protocol-version': MODERN,
+    'mcp-method': 'events/stream',
+    'mcp-name': 'note',
+  };
+  const [response] = await once(request(serving.url, { method: 'POST', headers }).end(streamRequest()), 'response');
+  // Far more than the sockets' own buffers take.
+  for (const n of range(400)) await note.emit({ n, room: 'x'.repeat(100_000) });
+  expect(server.heldBytes).toBeLessThan(2_000_000);
+  let text = '';
+  response.on('data', (chunk: Buffer) => {
+    text += chunk.toString().replaceAll('x', '');
+  });
+  await until(() => expect(text).toMatch(/"n":0,.*"truncated":true.*"n":390,.*"n":399,/s));
+  response.destroy();
 });
