@@ -1,8 +1,9 @@
-// Writes sales.db, with made-up figures.
+// node seed.js DATABASE…: writes each with the same made-up figures.
 import sqlite from 'node-sqlite3-wasm';
 
-const database = new sqlite.Database(`${import.meta.dirname}/sales.db`);
-database.exec(`
+for (const file of process.argv.slice(2)) {
+  const database = new sqlite.Database(file);
+  database.exec(`
   DROP TABLE IF EXISTS orders;
   CREATE TABLE orders (day TEXT NOT NULL, region TEXT NOT NULL, customer TEXT NOT NULL, cents INTEGER NOT NULL);
   INSERT INTO orders VALUES
@@ -12,4 +13,5 @@ database.exec(`
     ('2026-03-31', 'south', 'Customer A', 99900),
     ('2026-04-01', 'north', 'Customer B', 70000);
 `);
-database.close();
+  database.close();
+}

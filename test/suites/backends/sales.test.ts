@@ -8,11 +8,11 @@ import { scratch } from '../../unit/layers/host/support.ts';
 
 const root = join(import.meta.dirname, '../../..');
 
-it('runs the sales example, whose lock is up to date', async () => {
+it('runs the walk-through of the sales example, whose lock is up to date', async () => {
   const folder = scratch();
   cpSync(join(root, 'docs/examples/sales'), folder, {
     recursive: true,
-    filter: (path) => basename(path) !== 'node_modules',
+    filter: (path) => !['node_modules', 'work'].includes(basename(path)),
   });
   mkdirSync(join(folder, 'node_modules'));
   symlinkSync(root, join(folder, 'node_modules/mcp-keel'), 'junction');
@@ -20,31 +20,29 @@ it('runs the sales example, whose lock is up to date', async () => {
   symlinkSync(join(import.meta.dirname, sqlite), join(folder, sqlite), 'junction');
 
   const { stdout, stderr } = await promisify(execFile)(process.execPath, [join(folder, 'demo.js')]);
-  const revenue = '  {"rows":[{"region":"north","cents":150500},{"region":"south","cents":144900}]}';
-  const review = expect.stringContaining('revenue by region for Q1 2026');
+  const steps = stdout.split('\n# ').slice(1);
+  const heard = steps.map((step) => [...step.matchAll(/^\w+ calls \w+: (.*)$/gm)].map(([, answer]) => answer));
+  const [north, south] = ['{"region":"north","cents":150500}', '{"region":"south","cents":144900}'];
+  const [revenue, reversed] = [`{"rows":[${north},${south}]}`, `{"rows":[${south},${north}]}`];
+  const [heldBack, unknown] = [expect.stringContaining('is held back'), 'Unknown tool "sales_customers"'];
   expect(stderr).toBe('');
-  expect(stdout.split('\n').slice(0, 10)).toEqual([
-    'finance sees sales_customers, sales_revenue',
-    revenue,
-    expect.stringContaining('{"customer":"Customer A","cents":219900}'),
-    expect.stringContaining('CREATE TABLE orders'),
-    review,
-    'marketing sees sales_revenue',
-    revenue,
-    '  refused: Unknown tool "sales_customers"',
-    '  refused: Resource not found: "sales://schema"',
-    review,
+  expect(heard).toEqual([
+    [expect.stringContaining('{"customer":"Customer A","cents":219900}'), unknown],
+    [revenue, revenue],
+    [heldBack, heldBack, revenue, revenue],
+    [revenue, reversed, revenue, revenue],
+    ['"sales_customers" is withdrawn: Names are under review', unknown],
+    [revenue, 'The database is away'],
+    [],
   ]);
+  expect(steps[0]).toContain('marketing sees sales_revenue\n');
+  expect(steps[2]).toContain('"Revenue by region, in cents" -> "Net revenue by region, in cents"');
+  expect(steps[3]).toContain('answers alike in 1 of 1 sample');
+  expect(steps[6]).toMatch(/^finance +sales_revenue +\S+ rollback +1 tool +1 candidate +6 /m);
+  expect(steps[6]).toMatch(/^finance +standby_revenue .* 1 /m);
+  expect(steps[6]).toContain('marketing: sales_review, due 2026-06-30');
+  expect(readFileSync(join(folder, 'work/audit.jsonl'), 'utf8')).not.toContain('Customer A');
 
-  const audit = readFileSync(join(folder, 'audit.jsonl'), 'utf8');
-  const records = audit
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line));
-  expect(records.map(({ tenant, name, outcome }) => `${tenant} ${name} ${outcome}`)).toEqual([
-    ...['revenue', 'customers', 'schema', 'review'].map((name) => `finance sales_${name} ok`),
-    ...['revenue ok', 'customers policy', 'schema policy', 'review ok'].map((end) => `marketing sales_${end}`),
-  ]);
-  expect(audit).not.toContain('Customer A');
+  for (const name of ['sales.db', 'standby.db']) cpSync(join(folder, 'work', name), join(folder, name));
   expect((await checkLock(await readConfig(join(folder, 'mcp.json')))).drift).toEqual([]);
 });
