@@ -1,8 +1,8 @@
-// node bench/layers/gateway.js [forward] [scale] [--cpu-prof]
+// node bench/layers/gateway.js [forward] [reload] [scale] [--cpu-prof]
 // forward: calls from HTTP to a stdio server. "gateway" is our command with a key, a rate limit, a lock and the audit on,
 // for a tool that may write, so each call has two records. "mcp-proxy" is that command with a key, "bridge" is ours with
 // no rules, and "v2" a minimal gateway on the official SDK. "direct" is the same server on HTTP, with nothing between.
-// scale: 50 child processes with 5,000 tools.
+// reload: the time from a saved grant to the first call that goes by it. scale: 50 child processes with 5,000 tools.
 import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
@@ -135,6 +135,32 @@ async function forward(folder, revision, nodeOptions) {
   console.table(rows);
 }
 
+async function reload(folder) {
+  const { serveGateway } = await import('../../dist/host-service.js');
+  const file = join(folder, 'reload.json');
+  const save = (allow) =>
+    writeFileSync(file, JSON.stringify({ mcpServers: { s: backend() }, keel: { tenants: { default: { allow } } } }));
+  save([]);
+  const { host, close } = await serveGateway(file, { port: 0, amend: (options) => ({ ...options, onEvent() {} }) });
+  const isServed = async () => !(await host.callTool({ name: 's_echo', arguments: { text: 'a' } })).failure;
+  const times = [];
+  try {
+    for (let round = 0; round < 2 * ROUNDS; round++) {
+      // Each save comes at another point between two of the gateway's looks at the file.
+      await sleep(round * 10);
+      const [isGranted, savedAt] = [round % 2 === 0, performance.now()];
+      save(isGranted ? ['s_echo'] : []);
+      while ((await isServed()) !== isGranted) await sleep(2);
+      times.push(performance.now() - savedAt);
+    }
+  } finally {
+    await close();
+  }
+  console.table([
+    { step: 'a save is in force', 'median ms': rounded(median(times)), 'max ms': rounded(Math.max(...times)) },
+  ]);
+}
+
 async function scale(folder) {
   const { createGateway, Host } = await import('../../dist/host.js');
   const { Client, connectInMemory } = await import('../../dist/index.js');
@@ -187,6 +213,7 @@ else {
   const nodeOptions = args.includes('--cpu-prof') ? ['--cpu-prof', `--cpu-prof-dir=${pathOf('results')}`] : [];
   try {
     if (wanted('forward')) for (const revision of [HANDSHAKE, MODERN]) await forward(folder, revision, nodeOptions);
+    if (wanted('reload')) await reload(folder);
     if (wanted('scale')) await scale(folder);
   } finally {
     rmSync(folder, { recursive: true });

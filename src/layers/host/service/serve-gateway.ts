@@ -214,7 +214,11 @@ class Service implements Reloadable {
     const { port, tenant = DEFAULT_TENANT } = this.#options;
     const front = this.#front;
     if (front) {
-      this.#stops.push(() => front.close());
+      this.#stops.push(async () => {
+        await front.close();
+        // The calls have had their grace, and no client is left to hear from those that still run.
+        this.parts.limits.shutdownGrace = 0;
+      });
       return { url: await front.listen(port), abandoned: new Promise(() => undefined) };
     }
     const serving = await serveStdio(server, { caller: tenant === DEFAULT_TENANT ? undefined : localUserIn(tenant) });
