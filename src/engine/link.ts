@@ -10,14 +10,11 @@ import type { Environment } from './environment.ts';
 import { InFlight } from './in-flight.ts';
 import { cancelledByPeer } from './job.ts';
 import { isThenable, noop } from './maybe.ts';
-import { type Account, Charge, unread } from './memory.ts';
+import { type Account, ALWAYS_READ, Charge, unread } from './memory.ts';
 import type { Outgoing } from './outgoing.ts';
 import { type HeldJob, type Reply, refuse } from './reply.ts';
 import { Requests } from './requests.ts';
 import { startGrace } from './shutdown.ts';
-
-/** A line up to this length is read even when there is no room, since it may be a cancellation. */
-const SHORT_LINE = 16_384;
 
 /** The writing half of a connection that carries whole messages in order. */
 export interface Pipe {
@@ -112,7 +109,7 @@ export abstract class BaseLink implements Reply {
     // Text may take two bytes for each character.
     const refusal =
       partial === '' || this.#state === 'closed' ? undefined : this.#unfinishedLine.grow(2 * partial.length);
-    if (refusal && partial.length > SHORT_LINE) return unread(refusal, partial, '');
+    if (refusal && partial.length > ALWAYS_READ) return unread(refusal, partial, '');
     return undefined;
   }
 

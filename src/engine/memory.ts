@@ -17,7 +17,7 @@ type Holdings = Record<Use, number>;
 /** What a call in flight takes beside its message. */
 const CALL_OVERHEAD = 1024;
 /** A message up to this length is always read, since it may be a cancellation or an answer that frees memory. */
-const ALWAYS_READ = 16_384;
+export const ALWAYS_READ = 16_384;
 /** The part of the whole budget that each use may take. */
 const PART = { work: 0.5, watching: 0.375 };
 const NOTHING: Holdings = { work: 0, watching: 0, output: 0 };

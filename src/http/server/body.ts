@@ -1,5 +1,5 @@
 import { busyAtLimit } from '../../engine/busy.ts';
-import { Charge } from '../../engine/memory.ts';
+import { ALWAYS_READ, Charge } from '../../engine/memory.ts';
 import type { RpcError } from '../../jsonrpc/errors.ts';
 import { overLimit } from '../../protocol/errors.ts';
 import type { Peer } from '../../server/terms.ts';
@@ -48,15 +48,14 @@ export class BodyReader implements BodySink {
     this.#charge ??= new Charge(state.env.memory, this.#exchange.account, 'work');
     const total = this.#charge.bytes + bytes;
     if (!this.#fits(total)) return false;
-    const { maxBufferedBytes: limit } = state.limits;
-    const isOver = total > SMALL_BODY && state.bufferedBytes + bytes > limit;
-    const refusal = isOver
-      ? busyAtLimit('The size of the bodies being read', 'maxBufferedBytes', limit)
-      : // Asked about the whole body, the budget tells one that can never fit from one that must wait.
-        this.#charge.grow(bytes) && state.env.memory.refusal(this.#exchange.account, 'work', total);
-    if (refusal) this.#refuse(statusOfRefusal(refusal), refusal);
-    else state.bufferedBytes += bytes;
-    return !refusal;
+    const refusal = total > ALWAYS_READ ? this.#lackOfRoom(bytes, total) : undefined;
+    if (refusal) {
+      this.#refuse(statusOfRefusal(refusal), refusal);
+      return false;
+    }
+    this.#charge.set(total);
+    state.bufferedBytes += bytes;
+    return true;
   }
 
   complete(body: Uint8Array | string): void {
@@ -84,6 +83,15 @@ export class BodyReader implements BodySink {
   expire(): void {
     this.#exchange.headers.push('connection', 'close');
     this.#refuse(408, overLimit('The wait for the body', 'bodyTimeout', this.#state.limits.bodyTimeout));
+  }
+
+  #lackOfRoom(added: number, total: number): RpcError | undefined {
+    const { env, limits, bufferedBytes } = this.#state;
+    const { account } = this.#exchange;
+    if (total > SMALL_BODY && bufferedBytes + added > limits.maxBufferedBytes)
+      return busyAtLimit('The size of the bodies being read', 'maxBufferedBytes', limits.maxBufferedBytes);
+    // Asked about the whole body, the budget tells one that can never fit from one that must wait.
+    return env.memory.hasRoom(account, 'work', added) ? undefined : env.memory.refusal(account, 'work', total);
   }
 
   #fits(bytes: number): boolean {

@@ -2,7 +2,7 @@
 import { batchNotNegotiated, expectsAnswer, serveBatch } from '../../engine/batch.ts';
 import { busy } from '../../engine/busy.ts';
 import { isThenable, type MaybePromise, noop } from '../../engine/maybe.ts';
-import { Charge } from '../../engine/memory.ts';
+import { ALWAYS_READ, Charge } from '../../engine/memory.ts';
 import { NO_REPLY, type Reply, refuse } from '../../engine/reply.ts';
 import { invalid } from '../../jsonrpc/codec.ts';
 import { errorForPeer, invalidParams, PARSE_ERROR } from '../../jsonrpc/errors.ts';
@@ -100,7 +100,8 @@ function proceed<T>(
     const charge = new Charge(memory, exchange.account, 'work');
     const refusal = charge.grow(memory.weightOf(text));
     value = Promise.resolve(value).finally(() => charge.set(0));
-    if (refusal) {
+    // A short message that is no request may be a cancellation or an answer, which frees memory.
+    if (refusal && (id !== undefined || text.length > ALWAYS_READ)) {
       value.then(noop, noop);
       exchange.refuse(statusOfRefusal(refusal), refusal, id);
       return;

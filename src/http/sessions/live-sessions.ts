@@ -159,6 +159,8 @@ export class LiveSessions {
 
   close(): void {
     for (const stop of this.#stopHearing) stop();
+    // These answers have been passed on, and no receipt can arrive any more.
+    for (const waiting of this.#awaitedReceipts.values()) for (const received of waiting) received();
     for (const requests of this.#requests.values()) requests.end(connectionError('The server has closed'));
   }
 
