@@ -8,13 +8,16 @@ const JVM_WARMUP_IN_FLIGHT = 4;
 /** Goes round the rows, so that a compiler has seen them all before any is timed. A JVM has both cores meanwhile. */
 async function warmUp({ child, prepare }, { warmup }, rows, timing) {
   const isJvm = warmup === 'jvm-warmup';
-  if (isJvm) pin(child.pid, DRIVER_CORE, SUBJECT_CORE);
+  if (isJvm) child.moveTo(DRIVER_CORE, SUBJECT_CORE);
   const slices = timing[warmup] / WARMUP_SLICE;
-  for (let slice = 0; slice < slices; slice++) {
-    const row = rows[slice % rows.length];
-    await prepare(row)(isJvm && slice < slices - rows.length * 2 ? JVM_WARMUP_IN_FLIGHT : row.inFlight, WARMUP_SLICE);
-  }
-  pin(child.pid, SUBJECT_CORE);
+  await child.during(async () => {
+    for (let slice = 0; slice < slices; slice++) {
+      const row = rows[slice % rows.length];
+      const isGentle = isJvm && slice < slices - rows.length * 2;
+      await prepare(row)(isGentle ? JVM_WARMUP_IN_FLIGHT : row.inFlight, WARMUP_SLICE);
+    }
+  });
+  child.moveTo(SUBJECT_CORE);
 }
 
 async function timedRound({ child }, round, inFlight, seconds) {
@@ -31,7 +34,7 @@ export async function* measureSuite(rows, subjects, timing) {
   for (const entrant of entrants) {
     await entrant.attempt(timing[entrant.subject.warmup], async () => {
       entrant.running = await entrant.subject.start(entrant);
-      await entrant.running.child.during(() => warmUp(entrant.running, entrant.subject, rows, timing));
+      await warmUp(entrant.running, entrant.subject, rows, timing);
     });
   }
   for (const row of rows) {

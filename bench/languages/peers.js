@@ -8,6 +8,9 @@ import { catalog } from './catalog.js';
 const ALL_REVISIONS = ['2024-11-05', '2025-03-26', '2025-06-18', HANDSHAKE, MODERN];
 const JAVA = process.env.JAVA_HOME ? join(process.env.JAVA_HOME, 'bin/java') : 'java';
 
+/** On one core the JDK's HTTP client would otherwise start a thread for each response. */
+const ONE_CORE_POOL = '-Djava.util.concurrent.ForkJoinPool.common.parallelism=2';
+
 export const inLanguages = (file) => pathOf(`languages/${file}`);
 
 /**
@@ -34,7 +37,7 @@ export const PEERS = {
     build: () => ['mvn --quiet --batch-mode compile dependency:copy-dependencies'],
     command: (release) => [
       JAVA,
-      ...(release ? [] : ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC']),
+      ...(release ? [ONE_CORE_POOL] : ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC']),
       ...['-cp', `${inLanguages('java/target/classes')}:${inLanguages('java/target/dependency/*')}`, 'Peer'],
     ],
   },

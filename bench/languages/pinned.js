@@ -67,6 +67,11 @@ export function startPinned(core, command) {
         child.kill('SIGSTOP');
       }
     },
+    /** It is stopped first, since taskset fails if a thread ends under it. */
+    moveTo(...cores) {
+      child.kill('SIGSTOP');
+      pin(child.pid, ...cores);
+    },
     async stop() {
       child.kill('SIGKILL');
       await exited;
