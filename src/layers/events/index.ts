@@ -12,6 +12,9 @@ export {
   EventsErrorCode,
   eventMethods,
   type McpEvent,
+  type PollResult,
+  type SubscribeResult,
+  type SubscriptionParams,
 } from './protocol.ts';
 export type {
   EmitOptions,

@@ -71,12 +71,14 @@ interface Positioned {
   truncated?: boolean;
 }
 
+/** The result of `events/poll`. */
 export interface PollResult extends Positioned {
   events: McpEvent[];
   hasMore?: boolean;
   nextPollMs?: number;
 }
 
+/** The result of `events/subscribe`. */
 export interface SubscribeResult extends Positioned {
   id: string;
   refreshBefore: string | null;
