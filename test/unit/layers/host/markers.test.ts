@@ -5,7 +5,7 @@ import fc from 'fast-check';
 import { Client, connectInMemory, Server } from 'mcp-keel';
 import { createBridge, createGateway, Host } from 'mcp-keel/host';
 import { expect, it } from 'vitest';
-import { INFO, NEW, OLD, pipeTo, textOf } from './support.ts';
+import { INFO, NEW, OLD, pipeTo, until } from './support.ts';
 
 /** Two tenants have a caller of one id, and one is the local user. */
 const CALLERS = [{ id: 'ann', tenant: 'a' }, { id: 'bob', tenant: 'a' }, { id: 'ann', tenant: 'b' }, undefined];
@@ -65,12 +65,15 @@ const scenario = fc.record({
   steps: fc.array(step, { minLength: 10, maxLength: 30 }),
 });
 
+/** A client without a handshake may give up a call that carries another call's question, which waits this long then. */
+const FRONT = { limits: { stateLifetime: 500 }, onError() {} };
+
 async function frontOf(kind: string, target, isolation) {
   if (kind === 'bridge')
-    return { prefix: '', ...(await createBridge(target, { isolation, server: { onError() {} } })) };
+    return { prefix: '', ...(await createBridge(target, { isolation, server: FRONT })) };
   const limits = { maxResultBytes: 2000, shutdownGrace: 0 };
   const host = await new Host({ servers: { s: { target, isolation } }, limits, onEvent() {} }).start();
-  return { prefix: 's_', server: createGateway(host), close: () => host.close() };
+  return { prefix: 's_', server: createGateway(host, FRONT), close: () => host.close() };
 }
 
 /** Gives all that each caller got, as text. */
@@ -122,12 +125,8 @@ async function play(kind: string, isolation, { serverEra, clientEras, steps }) {
     }
     await Promise.all(running);
     for (const [who, client] of clients.entries()) {
-      const last = await client.callTool({
-        name: `${front.prefix}recall`,
-        arguments: { mark: markOf(who), delay: 10 },
-      });
-      expect(textOf(last)).toContain(markOf(who));
-      note(who)(last);
+      const params = { name: `${front.prefix}recall`, arguments: { mark: markOf(who), delay: 10 } };
+      await until(() => client.callTool(params).then(note(who)));
     }
     return got;
   } finally {
