@@ -10,7 +10,7 @@ import { DRIVER_CORE, onCore, SUBJECT_CORE } from './pinned.js';
 
 const ROWS = {
   echo: { title: 'echo', workload: 'echo' },
-  nested: { title: 'nested arguments', workload: 'order' },
+  nested: { title: 'nested', workload: 'order' },
   page: { title: '40 kB page', workload: 'page' },
   table: { title: '200-row table', workload: 'table' },
 };
