@@ -8,7 +8,7 @@ import { exactNumbers, parseExact, stringifyExact } from 'mcp-keel/extend';
 import { createBridge, createGateway, Host } from 'mcp-keel/host';
 import { transportTo } from 'mcp-keel/node';
 import { expect, it, onTestFinished } from 'vitest';
-import { INFO, NEW, OLD, scratch } from '../../unit/layers/host/support.ts';
+import { INFO, NEW, OLD, scratch, textOf, until } from '../../unit/layers/host/support.ts';
 
 const here = (path: string) => join(import.meta.dirname, path);
 const node = (script: string, args: string[] = [], env = {}) => ({
@@ -33,6 +33,8 @@ interface Subject {
   steps: Step[];
   /** What differs between any two runs, such as the time. */
   varies?: RegExp;
+  /** Resolves once the server is ready for the steps. */
+  ready?(client: Client): Promise<unknown>;
   /** Called before each run. */
   reset?(): void;
 }
@@ -63,11 +65,12 @@ function substanceOf({ resultType: _, ttlMs: __, cacheScope: ___, _meta, ...resu
   return { ...result, tools, meta };
 }
 
-async function outcomesOf(way: string, revision, { target, steps, varies, reset }: Subject, root: string) {
+async function outcomesOf(way: string, revision, { target, steps, varies, reset, ready }: Subject, root: string) {
   reset?.();
   const { client, close } = await connected(way, revision, target, root);
   const outcomes: unknown[] = [];
   try {
+    await ready?.(client);
     for (const [method, params, expected] of steps) {
       const progress: unknown[] = [];
       const outcome = await client
@@ -114,6 +117,9 @@ const SUBJECTS: Record<string, (root: string) => Subject | Promise<Subject>> = {
   // It is given no folder, and so works only if the client's roots reach it.
   'server-filesystem': (root) => ({
     target: reference('filesystem'),
+    // It applies the roots in the background, and does not say when it has.
+    ready: (client) =>
+      until(async () => expect(textOf(await client.callTool({ name: 'list_allowed_directories' }))).toContain(root)),
     reset() {
       emptied(root);
       writeFileSync(join(root, 'photo.png'), Buffer.alloc(1_500_000, 7));

@@ -69,8 +69,7 @@ const scenario = fc.record({
 const FRONT = { limits: { stateLifetime: 500 }, onError() {} };
 
 async function frontOf(kind: string, target, isolation) {
-  if (kind === 'bridge')
-    return { prefix: '', ...(await createBridge(target, { isolation, server: FRONT })) };
+  if (kind === 'bridge') return { prefix: '', ...(await createBridge(target, { isolation, server: FRONT })) };
   const limits = { maxResultBytes: 2000, shutdownGrace: 0 };
   const host = await new Host({ servers: { s: { target, isolation } }, limits, onEvent() {} }).start();
   return { prefix: 's_', server: createGateway(host, FRONT), close: () => host.close() };
