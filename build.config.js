@@ -89,8 +89,11 @@ const isShared = (id) => {
   return SHARED.test(path) && !APART.test(path);
 };
 
+// Under `mcp-keel/sdk/register`, each file costs two messages to the thread of Node's hooks.
+const SDK_GROUPS = [{ name: 'shared', test: (id) => !/web-(?:http|request)/.test(id), minShareCount: 2 }];
+
 await Promise.all([
   bundle('part', engine, [{ name: 'engine', test: isShared, minShareCount: 2 }]),
-  ...Object.entries(layers).map(([name, entries]) => bundle(`${name}-part`, entries)),
+  ...Object.entries(layers).map(([name, entries]) => bundle(`${name}-part`, entries, name === 'sdk' ? SDK_GROUPS : [])),
 ]);
 copyFileSync(AJV_LOADER, 'dist/load-ajv.cjs');

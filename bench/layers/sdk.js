@@ -54,7 +54,7 @@ if (isWanted('start')) {
   writeFileSync(moved, readFileSync(USUAL, 'utf8').replaceAll('@modelcontextprotocol/sdk/', 'mcp-keel/sdk/'));
   const ways = { 'the official SDK': [USUAL, []], register: [USUAL, REGISTER], 'replaced imports': [moved, []] };
   const times = Object.fromEntries(Object.keys(ways).map((way) => [way, []]));
-  for (let round = 0; round < 9; round++) {
+  for (let round = 0; round < 15; round++) {
     for (const [way, [file, nodeOptions]] of Object.entries(ways)) {
       const started = performance.now();
       const { client, stop } = await open(false, [file, 'stdio'], nodeOptions, workloads.list(10));

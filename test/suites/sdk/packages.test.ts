@@ -1,6 +1,16 @@
 // Published servers, unchanged, on the official SDK and on the adapter. The table in docs/sdk.md is checked against this.
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -81,6 +91,32 @@ test.each(Object.keys(packages))('%s is the same on both engines, and gains 2026
     const { resultType, _meta, ...rest } = await modern.request(method, { ...params, _meta: undefined });
     expect(rest).toEqual(result);
   }
+});
+
+test.each([
+  '@modelcontextprotocol/server-memory',
+  '@modelcontextprotocol/server-filesystem',
+  '@modelcontextprotocol/server-everything',
+  'tavily-mcp',
+])('%s is the same with its imports replaced, and no loader', async (name) => {
+  const [installed, outer] = [here(`node_modules/${name}`), mkdtempSync(join(scratch, 'moved-'))];
+  const copy = join(outer, 'app/package');
+  cpSync(installed, copy, { recursive: true, filter: (path) => path !== join(installed, 'node_modules') });
+  for (const file of readdirSync(copy, { recursive: true, encoding: 'utf8' }).filter((each) => each.endsWith('.js'))) {
+    const code = readFileSync(join(copy, file), 'utf8');
+    writeFileSync(join(copy, file), code.replaceAll('@modelcontextprotocol/sdk/', 'mcp-keel/sdk/'));
+  }
+  symlinkSync(here('node_modules'), join(outer, 'node_modules'));
+  mkdirSync(join(outer, 'app/node_modules'));
+  symlinkSync(here('../../..'), join(outer, 'app/node_modules/mcp-keel'));
+  const runs: any[] = [];
+  for (const root of [installed, copy]) {
+    const { args, env, requests } = prepare(name);
+    const client = rawClient(start('official', [args[0].replace(installed, root), ...args.slice(1)], env, folder));
+    const exchanges = [await client.open(), ...(await transcript(client, [...LISTS, ...requests]))];
+    runs.push({ exchanges, isOurs: await client.isOnOurEngine() });
+  }
+  expect(runs[1]).toEqual({ exchanges: runs[0].exchanges, isOurs: true });
 });
 
 test('a package that has the SDK bundled into it stays on that copy', async () => {

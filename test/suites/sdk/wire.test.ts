@@ -1,4 +1,5 @@
 // One server, unchanged, on the official SDK and on the adapter: every answer must be the same.
+import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { here, rawClient, start, transcript } from './both-engines.ts';
 import { requests } from './catalog-requests.js';
@@ -20,4 +21,18 @@ test.each([
   expect(adapter.exchanges).toEqual(official.exchanges);
   expect(adapter.heard).toEqual(official.heard);
   expect(official.exchanges.filter(({ result }) => result && !result.isError).length).toBeGreaterThan(20);
+});
+
+test('the official client and Express helper stay real under register, and work with the adapter', async () => {
+  const [official, adapter] = await Promise.all(
+    ['official', 'adapter'].map(async (engine) => {
+      const child = start(engine, [here('servers/with-client.js')]);
+      const [output, errors] = await Promise.all([text(child.stdout), text(child.stderr)]);
+      expect(errors).toBe('');
+      return JSON.parse(output);
+    }),
+  );
+  const outcome = { asked: 'Ada', progress: [1], refusal: -32602 };
+  expect(official).toEqual({ isAdapter: false, inMemory: outcome, http: outcome, sse: outcome });
+  expect(adapter).toEqual({ ...official, isAdapter: true });
 });

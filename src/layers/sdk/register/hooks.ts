@@ -8,14 +8,15 @@ let first: { readonly specifier: string; readonly parentURL: string } | undefine
 export const resolve: ResolveHook = async (specifier, context, next) => {
   const { parentURL = '' } = context;
   if (first && specifier.startsWith('zod') && parentURL.startsWith(inBuild('sdk'))) {
-    // The adapter must use the server's zod, wherever mcp-keel is installed. Before 3.25, zod has no subpaths.
-    const beside = async (name: string, parent: string) => next(name, { ...context, parentURL: parent });
-    const { url } = await beside(first.specifier, first.parentURL);
-    const server = first.parentURL;
-    if (specifier === 'zod-to-json-schema') return beside(specifier, url);
-    return beside(specifier, server)
-      .catch(() => beside(specifier, url))
-      .catch(() => beside('zod', url));
+    // The adapter must use the server's zod, wherever mcp-keel is installed, or else the one that came with its SDK.
+    const { specifier: sdk, parentURL: server } = first;
+    const from = async (name: string, parent: string) => next(name, { ...context, parentURL: parent });
+    const fromSdk = async (name: string) => from(name, (await from(sdk, server)).url);
+    if (specifier === 'zod-to-json-schema') return fromSdk(specifier);
+    // Before 3.25, zod has no subpaths.
+    return from(specifier, server)
+      .catch(() => fromSdk(specifier))
+      .catch(() => fromSdk('zod'));
   }
   const redirect = isInSdk(parentURL) ? undefined : redirectOf(specifier);
   if (!redirect) return next(specifier, context);

@@ -6,25 +6,27 @@ import { type AnySchema, insidesOf, type RawShape } from './schema.ts';
 export type Side = 'input' | 'output';
 
 /** Gives a promise only until the module is there. */
-function onDemand<Module>(name: string, load: () => Promise<Module>): () => MaybePromise<Module> {
+function onDemand<Module>(load: () => Promise<Module>): () => MaybePromise<Module> {
   let loaded: MaybePromise<Module> | undefined;
   return () => {
-    loaded ??= load().then(
-      (module) => {
-        loaded = module;
-        return module;
-      },
-      (cause) => {
-        throw new Error(`This server's schemas need the package ${name}. Install it. ${messageOf(cause)}`, { cause });
-      },
-    );
+    loaded ??= load().then((module) => {
+      loaded = module;
+      return module;
+    });
     return loaded;
   };
 }
 
-const zod3 = onDemand('zod', () => import('zod/v3'));
-const zod4 = onDemand('zod', () => import('zod/v4'));
-const converter = onDemand('zod-to-json-schema', () => import('zod-to-json-schema'));
+function missing(name: string): (cause: unknown) => never {
+  return (cause) => {
+    throw new Error(`This server's schemas need the package ${name}. Install it. ${messageOf(cause)}`, { cause });
+  };
+}
+
+// A `catch` on the import itself tells bundlers that the package may be absent.
+const zod3 = onDemand(() => import('zod/v3').catch(missing('zod, 3.25 or later')));
+const zod4 = onDemand(() => import('zod/v4').catch(missing('zod, 3.25 or later')));
+const converter = onDemand(() => import('zod-to-json-schema').catch(missing('zod-to-json-schema')));
 
 export function isZod3(schema: AnySchema): boolean {
   const { _def, _zod } = insidesOf(schema);
