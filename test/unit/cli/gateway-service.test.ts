@@ -233,6 +233,20 @@ describe('a save', () => {
 });
 
 describe('health', () => {
+  test.skipIf(process.platform === 'win32').each([MODERN, HANDSHAKE])(
+    'a %s call that waits for its user is finished after SIGTERM',
+    async (revision) => {
+      const { url, child, ended, probe } = await site({ w: worker({}, { isolation: 'caller' }) }).serve();
+      async function elicitForm({ message }) {
+        if (message === 'a-1') child.kill('SIGTERM');
+        await until(async () => expect((await probe('/readyz')).status).toBe(503));
+        return { action: 'accept', content: { word: message } };
+      }
+      const { say } = await clientAt(url, undefined, revision, { elicitForm });
+      expect([await say('w_ask', { token: 'a' }), (await ended).code]).toEqual(['a-1 a-2', 0]);
+    },
+  );
+
   test('needs no key or known Host, and names no server', async () => {
     const { path, save, serve } = site(
       {},
@@ -258,6 +272,12 @@ describe('health', () => {
       const { answer } = await hold('w_hold', path('go'));
       child.kill('SIGTERM');
       await until(async () => expect(await (await probe('/readyz')).json()).toMatchObject({ causes: ['draining'] }));
+      await until(() =>
+        expect(say('w_word')).rejects.toMatchObject({
+          message: expect.stringContaining('is stopping'),
+          retryable: true,
+        }),
+      );
       path('go', '');
       expect([await answer, (await ended).code, isRunning(pid)]).toEqual(['hello', 0, false]);
       expect(readFileSync(path('audit'), 'utf8')).toMatch(/"name":"w_hold".*"outcome":"ok"/);

@@ -3,7 +3,7 @@ import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http
 import { isIPv6 } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf, quote } from '../../../extend.ts';
+import { busy, messageOf, quote } from '../../../extend.ts';
 import type { Guard, Server } from '../../../index.ts';
 import {
   createNodeHandler,
@@ -41,11 +41,16 @@ export class HttpFront {
   #handler: NodeHandler | undefined;
   #serving: HttpServing | undefined;
   #isDraining = false;
+  #isRefusing = false;
 
   constructor(server: Server, { host = DEFAULT_ADDRESS }: HttpSettings, obstacles: () => string[]) {
     this.#server = server;
     this.#address = host;
     this.#obstacles = obstacles;
+    server.use((call, next) => {
+      if (this.#isRefusing && call.id !== undefined) throw busy('the gateway is stopping');
+      return next();
+    });
   }
 
   get access(): Access | undefined {
@@ -86,10 +91,17 @@ export class HttpFront {
     return this.#serving.url;
   }
 
-  /** Fails `/readyz`, goes on serving for `drainDelay`, and then lets the calls in flight finish. */
-  async close(): Promise<void> {
+  /**
+   * Fails `/readyz`, and after `drainDelay` refuses new calls. The endpoint stays open, since the answers to a waiting
+   * call's questions come as new requests, which one that is closing would refuse.
+   */
+  async drain(): Promise<void> {
     this.#isDraining = true;
-    if (this.#serving) await sleep(this.#settings.drainDelay ?? 0);
+    await sleep(this.#settings.drainDelay ?? 0);
+    this.#isRefusing = true;
+  }
+
+  async close(): Promise<void> {
     await this.#handler?.close();
     await this.#serving?.close();
   }

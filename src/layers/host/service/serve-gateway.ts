@@ -120,6 +120,8 @@ class Service implements Reloadable {
     if (telemetry)
       this.#stops.push(await startTelemetry(telemetry, { parts, server, isCurrent: () => reloader.isCurrent }));
     await this.#share(server, configuration);
+    // The host closes first: it waits for the calls in flight, whose results then still have a way out.
+    this.#stops.push(async () => this.#front?.close());
     this.#stops.push(() => host.close());
     // The rules are checked before any server is started, and the endpoint is made once its state is on Redis.
     (await this.#prepareFront(configuration))?.apply();
@@ -214,12 +216,9 @@ class Service implements Reloadable {
     const { port, tenant = DEFAULT_TENANT } = this.#options;
     const front = this.#front;
     if (front) {
-      this.#stops.push(async () => {
-        await front.close();
-        // The calls have had their grace, and no client is left to hear from those that still run.
-        this.parts.limits.shutdownGrace = 0;
-      });
-      return { url: await front.listen(port), abandoned: new Promise(() => undefined) };
+      const url = await front.listen(port);
+      this.#stops.push(() => front.drain());
+      return { url, abandoned: new Promise(() => undefined) };
     }
     const serving = await serveStdio(server, { caller: tenant === DEFAULT_TENANT ? undefined : localUserIn(tenant) });
     this.#stops.push(serving.close);
