@@ -5,7 +5,7 @@ import { build } from 'rolldown';
 import { flattenTypes } from './flatten-types.js';
 
 const FILES = {
-  'mcp-keel-core': { entries: ['core'], holds: 'mcp-keel/core' },
+  'mcp-keel-core': { entries: ['core', 'features'], holds: 'mcp-keel/core with mcp-keel/features' },
   'mcp-keel-web': {
     entries: ['index.portable', 'features', 'web/index'],
     holds: 'mcp-keel, as built for browsers, with mcp-keel/features and mcp-keel/web',

@@ -152,6 +152,10 @@ export class Environment {
 
 /** The validator with the user's formats. It sees the nearest double of an exact number, since it knows no other kind. */
 function fitValidator({ validator, numbers, formats }: EngineOptions): ValidatorOption {
+  for (const [name, check] of Object.entries(formats ?? {})) {
+    if (typeof check !== 'function' && !(check instanceof RegExp))
+      throw new TypeError(`formats.${name} must be a function or a RegExp`);
+  }
   if (!validator || !(numbers || formats)) return validator;
   const plain = (value: unknown) => (numbers ? numbers.approximate(value) : value);
   return {

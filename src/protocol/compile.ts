@@ -51,9 +51,7 @@ export function compileSchema(
   const json = schema as JsonSchema;
   const check = blame(() => {
     if (!isObject(json)) throw new Error('it must be a JSON Schema object or a Standard Schema');
-    if (holdsStandardSchema(json) || holdsStandardSchema(json.properties)) {
-      throw new Error('it holds a Standard Schema as a member. Make the whole one, as with z.object({ … })');
-    }
+    requirePlain(json, new Set());
     if (validator === false) return undefined;
     if (!validator) {
       throw new Error("nothing would check it. Import from 'mcp-keel', pass `validator`, or use a Standard Schema");
@@ -120,10 +118,16 @@ function standardSchema(
   };
 }
 
-function holdsStandardSchema(holder: unknown): boolean {
-  const members = holder as Record<string, Partial<StandardSchema> | null>;
-  for (const key in members) if (typeof members[key] !== 'string' && members[key]?.['~standard']) return true;
-  return false;
+/** Throws for a part of a JSON Schema whose checks are code, since they would be lost when it is written as JSON. */
+function requirePlain(part: unknown, seen: Set<unknown>): void {
+  if ((typeof part !== 'object' && typeof part !== 'function') || part === null || seen.has(part)) return;
+  seen.add(part);
+  // What `z.toJSONSchema` gives is a JSON Schema, though it is a Standard Schema too.
+  if ('~standard' in part && !('$schema' in part))
+    throw new Error('it holds a Standard Schema as a member. Make the whole one, as with z.object({ … })');
+  if ('~refine' in part)
+    throw new Error('it holds a TypeBox Refine, which nothing would run. Check that in the handler');
+  for (const member of Object.values(part)) requirePlain(member, seen);
 }
 
 const MAX_ISSUES = 5;

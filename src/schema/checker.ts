@@ -72,9 +72,18 @@ export class Checker implements Compiler {
 
   format(name: string | undefined): ((text: string) => boolean) | undefined {
     const format = name !== undefined && Object.hasOwn(this.#formats, name) ? this.#formats[name] : undefined;
-    return format instanceof RegExp
-      ? (text) => text.search(format) !== -1
-      : format && ((text) => format(text) === true);
+    if (format instanceof RegExp) return (text) => text.search(format) !== -1;
+    return (
+      format &&
+      ((text) => {
+        try {
+          return format(text) === true;
+        } catch {
+          // Many checks are written as parsers, such as `new URL(text)`, which refuse by throwing.
+          return false;
+        }
+      })
+    );
   }
 
   readonly compile = (schema: unknown): Check => {
@@ -103,7 +112,7 @@ export class Checker implements Compiler {
     } catch (error) {
       run.faults = [];
       this.#scopes = [];
-      // Engines differ in what they throw when the stack runs out. Anything else comes from a format's check.
+      // Engines differ in what they throw when the stack runs out.
       if (!/^(?:Range|Internal)Error$/.test((error as Error | undefined)?.name ?? '')) throw error;
       return run.steps > run.limit ? 'it takes too many steps' : 'it is nested too deeply';
     } finally {

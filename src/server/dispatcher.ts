@@ -190,7 +190,8 @@ export class ServerDispatcher extends Dispatcher<ServerCall, Job> implements Off
   }
 
   get #questions(): NonNullable<Hooks['questions']> {
-    if (!this.#hooks.questions) throw new TypeError('Asking the client needs the feature `questions`. Install it');
+    if (!this.#hooks.questions)
+      throw new TypeError('Asking the client needs the feature `questions` or `awaitedQuestions`. Install it');
     return this.#hooks.questions;
   }
 }

@@ -53,7 +53,9 @@ function connectionsOf(server: BaseServer, state: EndpointState): OldSse {
     });
     exchange.watch(noop, () => link.abort());
     exchange.openStream();
-    exchange.line(`event: endpoint\ndata: ${exchange.io.path}?sseConnection=${name}`);
+    // The client's query is kept, as it may hold a key that a proxy asks for.
+    const { path, query } = exchange.io;
+    exchange.line(`event: endpoint\ndata: ${path}${query ? `${query}&` : '?'}sseConnection=${name}`);
   }
 
   function post(_: unknown, exchange: Exchange, peer: Peer, text: string): void {

@@ -53,19 +53,21 @@ export async function agentTools(
   }));
 }
 
-/** Names of at most 64 letters, digits, `_` and `-`. One that fits stays as it is, and another may get a number. */
+/** Names of at most 64 letters, digits, `_` and `-`. One that fits stays as it is, unless it clashes: then it gets a number. */
 function fitNames(names: readonly string[]): string[] {
   const fit = (name: string) => name.replace(/[^\w-]/g, '_').slice(0, LONGEST_NAME) || '_';
-  const reserved = new Set(names.filter((name) => fit(name) === name));
+  // OpenAI Agents writes `_` for `-`, so names that differ only in that clash too.
+  const keyOf = (name: string) => name.replaceAll('-', '_');
+  const reserved = new Set(names.filter((name) => fit(name) === name).map(keyOf));
   const taken = new Set<string>();
   let number = 1;
   return names.map((name) => {
     let fitted = fit(name);
-    while (taken.has(fitted) || (fitted !== name && reserved.has(fitted))) {
+    while (taken.has(keyOf(fitted)) || (fitted !== name && reserved.has(keyOf(fitted)))) {
       const suffix = `_${++number}`;
       fitted = fit(name).slice(0, LONGEST_NAME - suffix.length) + suffix;
     }
-    taken.add(fitted);
+    taken.add(keyOf(fitted));
     return fitted;
   });
 }

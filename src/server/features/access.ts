@@ -9,9 +9,14 @@ export function isVisible(settings: Settings, call: ServerCall): boolean {
   return settings.visible === undefined || jobOf(call).env.unawaited(settings.visible(call)) === true;
 }
 
-/** Checked even after an HTTP guard has done so, since middleware may have changed what the request addresses. */
-export function requireScopes({ scopes = [] }: Settings, call: ServerCall): void {
+export function hasScopes({ scopes = [] }: Settings, call: ServerCall): boolean {
   const { caller, checksScopes } = jobOf<ServerJob>(call).terms.peer;
-  if (!checksScopes || scopes.every((scope) => caller?.scopes?.includes(scope))) return;
-  throw invalidParams(`This needs a caller with the scopes ${scopes.join(' ')}`, { scopes });
+  return !checksScopes || scopes.every((scope) => caller?.scopes?.includes(scope));
+}
+
+/** Checked even after an HTTP guard has done so, since middleware may have changed what the request addresses. */
+export function requireScopes(settings: Settings, call: ServerCall): void {
+  const { scopes = [] } = settings;
+  if (!hasScopes(settings, call))
+    throw invalidParams(`This needs a caller with the scopes ${scopes.join(' ')}`, { scopes });
 }

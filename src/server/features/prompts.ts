@@ -74,7 +74,7 @@ export function prompts<Context>(server: BaseServer<Context>): Prompts<Context> 
       if (inputSchema && definition.arguments)
         throw new TypeError(`${label} takes the place of its arguments. Give one of them`);
       const input = inputSchema && server.compile(inputSchema, label);
-      if (input) (definition as Prompt).arguments = argumentsOf(input.json());
+      if (input) (definition as Prompt).arguments = argumentsOf(input.json(), label);
       const names = ((definition.arguments ?? []) as readonly PromptArgument[]).map((argument) => argument.name);
       if (new Set(names).size < names.length || !names.every(Boolean)) {
         throw new TypeError(`Each argument of the prompt ${quote(definition.name)} needs a name of its own`);
@@ -84,8 +84,12 @@ export function prompts<Context>(server: BaseServer<Context>): Prompts<Context> 
   };
 }
 
-function argumentsOf({ properties = {}, required = [] }: JsonSchema): PromptArgument[] {
-  return Object.entries(properties as Record<string, PromptArgument>).map(([name, { title, description }]) => ({
+function argumentsOf(schema: JsonSchema, label: string): PromptArgument[] {
+  const { type = 'object', properties = {}, required = [] } = schema;
+  if (type !== 'object' || ['$ref', 'allOf', 'anyOf', 'oneOf'].some((keyword) => keyword in schema))
+    throw new TypeError(`${label} must be a plain object schema, since its properties are listed as the arguments`);
+  const members = Object.entries(properties as Record<string, PromptArgument & JsonSchema>);
+  return members.map(([name, { title, description }]) => ({
     name,
     title,
     description,

@@ -21,7 +21,7 @@ import { type BaseServer, dispatcherOf } from '../base-server.ts';
 import type { ServerCall, Settings } from '../call.ts';
 import { checkContents } from '../content.ts';
 import type { ServerDispatcher } from '../dispatcher.ts';
-import { isVisible, requireScopes } from './access.ts';
+import { hasScopes, isVisible, requireScopes } from './access.ts';
 import { Catalog, type Entry } from './catalog.ts';
 import type { CompletableSettings, Registration } from './settings.ts';
 import type { NoStrayKeys } from './stray-keys.ts';
@@ -80,7 +80,11 @@ export interface Resources<Context = unknown> {
 
 /** The feature that serves resources and resource templates. */
 export function resources<Context>(server: BaseServer<Context>): Resources<Context> {
-  return new ResourceShelf(dispatcherOf(server)) as Resources<Context>;
+  const shelf = new ResourceShelf(dispatcherOf(server));
+  return {
+    resource: shelf.resource.bind(shelf),
+    resourceTemplate: shelf.resourceTemplate.bind(shelf),
+  } as Resources<Context>;
 }
 
 const LIST_RESOURCES = 'resources/list';
@@ -161,24 +165,35 @@ class ResourceShelf {
   /** Fills a page with what the templates list. That is put in order of URI, so that a cursor outlasts changes to it. */
   async #addListed(page: JsonObject, after: string, call: ServerCall): Promise<JsonObject> {
     const lists = [...this.#listing]
-      .filter(({ settings }) => isVisible(settings, call))
-      .map(async ({ definition: { mimeType }, settings }) =>
-        ((await settings.list?.(call)) ?? []).map((resource) => {
-          if (typeof resource?.uri !== 'string' || typeof resource.name !== 'string')
-            throw new TypeError('Each resource that a template lists needs a uri and a name');
-          return { mimeType, ...resource };
-        }),
-      );
+      .filter(({ settings }) => isVisible(settings, call) && hasScopes(settings, call))
+      .map((entry) => this.#listedBy(entry, call));
     // What this caller could not read is not shown either.
-    const isShown = ({ uri }: Resource) =>
-      uri > after && !this.#fixed.get(uri) && this.#resolve(uri, call) !== undefined;
-    const listed = ((await Promise.all(lists)).flat() as Resource[])
+    const isShown = ({ uri }: Resource): boolean => {
+      const settings = uri > after && !this.#fixed.get(uri) && this.#resolve(uri, call)?.value.settings;
+      return settings ? hasScopes(settings, call) : false;
+    };
+    const listed = (await Promise.all(lists))
+      .flat()
       .filter(isShown)
       .sort((a, b) => (a.uri < b.uri ? -1 : 1));
     const fixed = page.resources as Resource[];
     const shown = listed.slice(0, this.#fixed.pageSize - fixed.length);
     const nextCursor = shown.length < listed.length ? AFTER_LISTED + (shown.at(-1)?.uri ?? after) : undefined;
     return { resources: [...fixed, ...shown], nextCursor };
+  }
+
+  async #listedBy({ definition, settings }: ResourceEntry, call: ServerCall): Promise<Resource[]> {
+    const { mimeType, uriTemplate } = definition as ResourceTemplate;
+    const label = `The list of the template ${quote(uriTemplate)}`;
+    const listed: readonly Resource[] = (await settings.list?.(call)) ?? [];
+    if (!Array.isArray(listed) || listed.some((each) => typeof each?.uri !== 'string' || typeof each.name !== 'string'))
+      throw new TypeError(`${label} must be an array of resources, each with a uri and a name`);
+    const stray = listed.find(({ uri }) => !this.#table.match(uri));
+    if (stray) {
+      const advice = 'Percent-encode its values, or write {+name} for one that holds slashes';
+      this.#dispatcher.env.report(new Error(`${label} has ${quote(stray.uri)}, which nothing serves. ${advice}`));
+    }
+    return listed.map((resource) => ({ mimeType, ...resource }));
   }
 
   /** The entry that serves a URI to this caller. A template never opens a second way to a resource that is guarded. */

@@ -88,6 +88,16 @@ describe.each(ERAS)('in %s', (revision) => {
     expect(namesOf((await client.listResources()).resources)).toEqual(['index', 'a', 'ada', 'b']);
   });
 
+  it('a template lists nothing to a caller who lacks its scopes, and reports what nothing serves', async () => {
+    const server = newServer();
+    const list = () => ['ada', 'a/b'].map((name) => ({ uri: `pay://${name}`, name }));
+    server.resourceTemplate({ uriTemplate: 'pay://{name}', name: 'pay' }, () => '', { list, scopes: ['hr'] });
+    const listedFor = async (scopes: string[]) =>
+      namesOf((await (await pair(server, revision, {}, { caller: { id: 'bo', scopes } })).listResources()).resources);
+    expect([await listedFor([]), await listedFor(['hr'])]).toEqual([[], ['ada']]);
+    expect(takeReports()[0].error.message).toContain('pay://a/b');
+  });
+
   it('a prompt lists and checks its arguments by a schema', async () => {
     const server = newServer();
     const inputSchema = z.object({ tone: z.enum(['warm', 'dry']).describe('The tone'), to: z.string().optional() });
@@ -172,4 +182,23 @@ describe('a key that would be dropped throws at registration', () => {
     const client = await pair(server, MODERN);
     expect([(await client.listTools()).tools[0], await say(client, 'a')]).toMatchObject([later, '3']);
   });
+});
+
+it('a schema whose checks would be lost throws at registration', () => {
+  const server = newServer();
+  const holding = (items: object) => ({ type: 'object', properties: { tags: { type: 'array', items } } }) as const;
+  const add = (items: object) => server.tool({ name: 'tag', inputSchema: holding(items) }, () => '');
+  expect(() => add(z.string().min(3))).toThrow('Standard Schema');
+  expect(() => add(Object.defineProperty({ type: 'number' }, '~refine', { value: [] }))).toThrow('Refine');
+  expect(() => server.prompt({ name: 'ask', inputSchema: z.string() }, () => '')).toThrow('plain object schema');
+  expect(add(z.toJSONSchema(z.string().min(3)))).toHaveProperty('remove');
+});
+
+it('a format refuses by throwing too, and one that is no check throws at once', async () => {
+  const server = newServer({ formats: { date: (text) => new Date(text).toISOString().startsWith(text) } });
+  server.tool({ name: 'on', inputSchema: { properties: { day: { format: 'date' } } } }, () => 'fine');
+  const client = await pair(server, MODERN);
+  expect(await say(client, 'on', { day: '2030-01-02' })).toBe('fine');
+  expect(await say(client, 'on', { day: 'soon' })).toMatch(/day: .*date/);
+  expect(() => newServer({ formats: { date: { validate: () => true } as any } })).toThrow('formats.date');
 });

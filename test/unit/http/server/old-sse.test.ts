@@ -56,6 +56,11 @@ test('a stream that is closed aborts its calls, and its endpoint is gone', async
   await until(() => server.heldBytes === 0);
 });
 
+test("the endpoint keeps the client's query", async () => {
+  const stream = await send(`${(await served()).url}?key=k`, 'GET', { accept: 'text/event-stream' });
+  expect((await stream.block())?.data).toMatch(/^\/mcp\?key=k&sseConnection=/);
+});
+
 test('a connection belongs to its caller', async () => {
   const { url } = await served({ auth: byName });
   const { write } = await connected(url, as('alice'));

@@ -12,9 +12,9 @@ async function toolsOf(handlers: Record<string, (args: any, call: any) => any>, 
 
 test('names fit model APIs and stay distinct, and each still calls its own tool', async () => {
   const long = 'x'.repeat(64);
-  const names = ['a.b', 'a_b', 'a_b_2', `${long}1`, `${long}2`];
+  const names = ['a.b', 'a_b', 'a_b_2', `${long}1`, `${long}2`, 'a-b'];
   const tools = await toolsOf(Object.fromEntries(names.map((name) => [name, () => name])));
-  expect(tools.map(({ name }) => name)).toEqual(['a_b_3', 'a_b', 'a_b_2', long, `${long.slice(2)}_4`]);
+  expect(tools.map(({ name }) => name)).toEqual(['a_b_3', 'a_b', 'a_b_2', long, `${long.slice(2)}_4`, 'a-b_5']);
   expect(await Promise.all(tools.map(async ({ run }) => (await run({})).text))).toEqual(names);
   expect(await toolsOf({ a: () => '' }, { prefix: 'My shop' })).toMatchObject([
     { name: 'My_shop_a', description: '', inputSchema: { type: 'object', properties: {}, required: [] } },
