@@ -1,9 +1,17 @@
 // mcp-keel/sdk/register: `node --import mcp-keel/sdk/register server.js` runs a server of the official SDK on the adapter.
 import Module, { createRequire, register } from 'node:module';
-import { fileURLToPath } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { inBuild, isInSdk, redirectOf } from './redirects.ts';
 
+// Once the hooks are on, each file that is imported costs two messages to their thread. Zod has about a hundred, and
+// every server of the SDK loads it, so it is loaded first. If it is not beside the server, that only takes longer.
+await Promise.allSettled([importZodOf(process.argv[1] ?? ''), import(inBuild('sdk.js'))]);
 register(inBuild('sdk-hooks.js'));
+
+async function importZodOf(script: string): Promise<void> {
+  const manifest = createRequire(script).resolve('zod/package.json');
+  await import(new URL('index.js', pathToFileURL(manifest)).href);
+}
 
 // Node's hooks do not see `require`.
 const requireAdapter = createRequire(import.meta.url);
