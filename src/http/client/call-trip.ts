@@ -95,8 +95,10 @@ export class CallTrip implements TripListener {
     // After a 404 the specification has the client start a new session in any case.
     if (error.status === 404) this.#channel.dropSession();
     else if (isProven) this.#channel.receiver.expire();
+    // If the ping itself was lost, the connection is what failed, and a subscription may try again.
+    const kind = ofPing && ofPing.status === undefined ? 'connection' : error.kind;
     this.#request.fail(
-      new McpError(error.kind, isProven ? 'not-sent' : 'unknown', error.message, {
+      new McpError(kind, isProven ? 'not-sent' : 'unknown', error.message, {
         ...error,
         retryable: isProven || undefined,
       }),

@@ -3,7 +3,6 @@
 import { noop } from '../../engine/maybe.ts';
 import { errorForPeer } from '../../jsonrpc/errors.ts';
 import type { Hooks } from '../../server/hooks.ts';
-import type { SessionFields } from '../../server/shared.ts';
 import type { Exchange } from '../server/exchange.ts';
 import type { ChangeOutlet } from './live-sessions.ts';
 import { type HttpSession, refuseLostSession, watchedUris } from './session.ts';
@@ -49,15 +48,15 @@ function streamChanges(keeper: SessionKeeper, exchange: Exchange, session: HttpS
   const streamId = CHANGES + live.uniqueId();
   let count = 0;
   let stream: ChangeOutlet | undefined;
-  const watchAll = (fields: SessionFields): void => {
-    for (const uri of watchedUris(fields)) stream?.watch.watchResource(uri, true);
-  };
   // Keeps the session from going idle, and picks up what the bus may have failed to bring.
   const refresh = async (): Promise<void> => {
     try {
       const stored = await keeper.sessions.load(key, stamp);
       if (stored === 'ended' || (stored === 'unknown' && !session.isStranger)) exchange.endStream();
-      else if (stored !== 'unknown' && exchange.state !== 'ended') watchAll(stored);
+      else if (stored !== 'unknown' && exchange.state !== 'ended') {
+        // A resource that was not being watched may have changed meanwhile.
+        for (const uri of watchedUris(stored)) if (stream?.watch.watchResource(uri, true)) stream.watch.catchUp(uri);
+      }
     } catch (error) {
       // A store that tells peers of its outage has reported that itself.
       if (!errorForPeer(error)) state.env.report(error);
@@ -76,7 +75,7 @@ function streamChanges(keeper: SessionKeeper, exchange: Exchange, session: HttpS
   };
   stream = { ...outlet, watch: changesOf(keeper).watchSession(outlet, terms), end: () => exchange.endStream() };
   live.setStream(key, stream);
-  watchAll(session.fields);
+  for (const uri of watchedUris(session.fields)) stream.watch.watchResource(uri, true);
   exchange.openStream();
   if (terms.revision.primesStreams) exchange.event('', `${streamId}.0`);
   else exchange.line(':');
