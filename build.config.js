@@ -83,7 +83,7 @@ rmSync('dist', { recursive: true, force: true });
 // Node spends more time on finding a file than on reading it. So what the entries share is one file, and a stdio server
 // loads no other part. What imports a package, or is loaded on demand, stays apart. Bundlers drop what is not used.
 const SHARED = /^(?:jsonrpc|protocol|engine|server|client|schema|http|node)\/|^(?:in-memory|server)\.ts/;
-const APART = /^http\/client\/(?!mirror)|^node\/(?!serve-stream|line-stream)/;
+const APART = /^http\/client\/(?!mirror)|^node\/(?!serve-stream|line-stream|utf8)/;
 const isShared = (id) => {
   const path = relative('src', id).replaceAll(sep, '/');
   return SHARED.test(path) && !APART.test(path);

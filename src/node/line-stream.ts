@@ -1,5 +1,6 @@
 import type { Readable, Writable } from 'node:stream';
 import { LineReader, type LineSink } from '../jsonrpc/line-reader.ts';
+import { Utf8Decoder } from './utf8.ts';
 
 /** The link that a {@link LineStream} feeds. */
 export interface StreamLink extends LineSink {
@@ -50,9 +51,10 @@ export class LineStream {
   /** Feeds a link from a stream. Returns a function that stops it. */
   read(input: Readable, link: StreamLink, maxBytes: number, onEnd: () => void): () => void {
     const reader = new LineReader(link, maxBytes);
-    const onData = (chunk: string): void => {
+    const decoder = new Utf8Decoder();
+    const onData = (chunk: Buffer | string): void => {
       this.#flushDue = true;
-      reader.push(chunk);
+      reader.push(decoder.write(chunk));
       this.#flush();
       if (link.stalled) input.pause();
     };
@@ -64,7 +66,7 @@ export class LineStream {
       reader.end();
       onEnd();
     };
-    input.setEncoding('utf8').on('data', onData).on('end', onLastData).resume();
+    input.on('data', onData).on('end', onLastData).resume();
     this.#output.on('drain', onDrain);
     return () => {
       input.off('data', onData).off('end', onLastData).pause();

@@ -6,6 +6,7 @@ import { HttpEndpoint } from '../http/server/endpoint.ts';
 import type { BodySink, HttpIo } from '../http/server/io.ts';
 import type { HttpOptions } from '../http/server/options.ts';
 import type { BaseServer } from '../server/base-server.ts';
+import { transcoded } from './utf8.ts';
 
 /** Serves MCP on `node:http`, and in frameworks built on it. */
 export interface NodeHandler {
@@ -184,6 +185,6 @@ function readBody(request: IncomingMessage, sink: BodySink): void {
   request.on('end', () => {
     const body = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
     chunks = [];
-    sink.complete(body);
+    sink.complete(transcoded(body) ?? body);
   });
 }

@@ -1,10 +1,10 @@
 import type { Transform } from 'node:stream';
-import { StringDecoder } from 'node:string_decoder';
 import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
 import { Agent, type Dispatcher, Pool, ProxyAgent, fetch as undiciFetch } from 'undici';
 import type { HttpSender, ResponseSink } from '../http/client/sender.ts';
 import { quote } from '../jsonrpc/text.ts';
 import { proxyFor } from './proxy.ts';
+import { Utf8Decoder } from './utf8.ts';
 
 /** Our own deadlines decide how long a call or a stream may be quiet. */
 const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
@@ -58,7 +58,7 @@ class ResponseHandler implements Dispatcher.DispatchHandler {
   /** The sink is dropped when the request is aborted, so that it hears nothing more. */
   #sink: ResponseSink | undefined;
   #controller: Dispatcher.DispatchController | undefined;
-  #decoder: StringDecoder | undefined;
+  #decoder: Utf8Decoder | undefined;
   #decompressor: Transform | undefined;
   #isFirstText = true;
 
@@ -112,7 +112,7 @@ class ResponseHandler implements Dispatcher.DispatchHandler {
   }
 
   #pass(chunk: Buffer): void {
-    this.#decoder ??= new StringDecoder();
+    this.#decoder ??= new Utf8Decoder();
     const text = this.#decoder.write(chunk);
     if (text === '') return;
     const hasByteOrderMark = this.#isFirstText && text.startsWith('\ufeff');
