@@ -100,22 +100,32 @@ export function followEvents(client: Client, { receiver, ...chosen }: FollowEven
     }
     const descriptor = known.find((each) => each.name === name) ?? (await describe(options));
     const wanted = delivery ? [delivery] : usable;
-    const [mode, fallback] = wanted.filter((each) => descriptor.delivery.includes(each));
-    if (!mode) {
+    const modes = wanted.filter((each) => descriptor.delivery.includes(each));
+    if (modes.length === 0) {
       const message = `The event type ${quote(name)} is delivered by ${quote(descriptor.delivery)}, and not by ${wanted.join(' or ')}`;
       throw new McpError('not-negotiated', 'not-sent', message);
     }
-    try {
-      return await start(descriptor, mode, options);
-    } catch (error) {
-      // A proxy that holds a response until its end never lets a stream begin.
-      if (mode !== 'push' || !fallback || !isMcpError(error) || error.kind !== 'timeout') throw error;
-      client.report(error);
-      return start(descriptor, fallback, options);
+    for (;;) {
+      const mode = modes.shift() as DeliveryMode;
+      try {
+        return await start(descriptor, mode, options);
+      } catch (error) {
+        if (modes.length === 0 || !mayBeAboutMode(error, mode)) throw error;
+        client.report(error);
+      }
     }
   }
 
   for (const method of Object.values(eventMethods)) client.declare(method);
   hearStreams(client);
   return { list, subscribe: subscribe as Events['subscribe'] };
+}
+
+/** Whether another mode of delivery may work where this one has failed to begin. */
+function mayBeAboutMode(error: unknown, mode: DeliveryMode): boolean {
+  if (!isMcpError(error)) return false;
+  // A server gives webhooks only to callers that are signed in, which none is on stdio.
+  if (mode === 'webhook') return error.code === EventsErrorCode.Forbidden;
+  // A proxy that holds a response until its end never lets a stream begin.
+  return error.kind === 'timeout';
 }

@@ -42,6 +42,7 @@ export class EventCatalog {
     if (typeof name !== 'string') throw invalidParams('The event type must be named');
     const type = this.find(call);
     if (!type) throw unknownEvent(name);
+    type.requireServed();
     try {
       if (type.settings.scopes) requireScopes(type.settings, call);
     } catch (error) {

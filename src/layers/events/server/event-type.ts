@@ -11,6 +11,7 @@ import {
 } from '../../../core.ts';
 import {
   andThen,
+  busy,
   describeIssues,
   exceedsBytes,
   invalidParams,
@@ -60,7 +61,8 @@ export class EventType {
   readonly recheckMs: number;
   /** How to end each stream, for when the event type goes away. */
   readonly streams = new Set<(reason?: RpcError) => void>();
-  isRemoved = false;
+  /** Why it is no longer served: the author has removed it, or this replica is shutting down. */
+  end: 'removed' | 'closed' | undefined;
   readonly #surroundings: Surroundings;
   readonly #label: string;
   readonly #input: CompiledSchema | undefined;
@@ -103,9 +105,15 @@ export class EventType {
   }
 
   emit(data: unknown, options?: EmitOptions): MaybePromise<void> {
-    if (this.isRemoved) throw new TypeError(`Nothing can be emitted, since ${this.#label} is no longer served`);
+    if (this.end) throw new TypeError(`Nothing can be emitted, since ${this.#label} is no longer served`);
     if (options) checkOptions('emit', options, EMIT_KINDS);
     return andThen(this.#payload.validateOutgoing(data), (verdict) => this.log.append(this.#jsonOf(verdict, options)));
+  }
+
+  /** A shutdown is answered with "busy", since "unknown" would end a subscription that another replica can serve. */
+  requireServed(): void {
+    if (this.end === 'closed') throw busy('the server is shutting down');
+    if (this.end) throw unknownEvent(this.descriptor.name);
   }
 
   /** Checks a subscription's arguments, and that its caller may have them. */

@@ -40,7 +40,7 @@ export interface EventService<Context = unknown> {
     definition: EventDefinition<Input, Payload>,
     settings?: EventSettings<Infer<Input>, Infer<Payload>, Context>,
   ): EventEmitter<InferInput<Payload>>;
-  /** Ends the streams, and leaves the webhooks to another replica. Call it on shutdown. */
+  /** Ends the streams, leaves the webhooks to another replica, and answers "busy" from then on. Call it on shutdown. */
   close(): Promise<void>;
 }
 
@@ -92,7 +92,7 @@ export function serveEvents<Context>(
     const type = catalog.require(call, mode);
     return andThen(type.admit(argumentsOf(params), call.caller), (subscriber) =>
       andThen(type.log.catchUp(), () => {
-        if (type.isRemoved) throw unknownEvent(params.name);
+        type.requireServed();
         const start = startOf(params, type.log);
         return use(type, new Reader(type, subscriber, start), start.truncated);
       }),
@@ -113,10 +113,11 @@ export function serveEvents<Context>(
     return { events, cursor: reader.cursor, truncated, hasMore: entry !== undefined, nextPollMs: pollIntervalMs };
   }
 
-  function withdraw(type: EventType, isForGood: boolean): MaybePromise<void> {
-    const reason = isForGood ? unknownEvent(type.descriptor.name) : undefined;
-    type.isRemoved = true;
-    catalog.delete(type);
+  function withdraw(type: EventType, cause: 'removed' | 'closed'): MaybePromise<void> {
+    if (type.end) return undefined;
+    const reason = cause === 'removed' ? unknownEvent(type.descriptor.name) : undefined;
+    type.end = cause;
+    if (reason) catalog.delete(type);
     for (const end of type.streams) end(reason);
     type.log.close();
     return webhooks?.withdraw(type, reason);
@@ -172,14 +173,14 @@ export function serveEvents<Context>(
           return type.emit(data, options);
         },
         remove() {
-          if (type.isRemoved) return;
-          Promise.resolve(withdraw(type, true)).catch((error) => server.report(error));
+          if (type.end) return;
+          Promise.resolve(withdraw(type, 'removed')).catch((error) => server.report(error));
           announce();
         },
       };
     },
     async close() {
-      await Promise.all(catalog.all().map((type) => withdraw(type, false)));
+      await Promise.all(catalog.all().map((type) => withdraw(type, 'closed')));
     },
   };
 }

@@ -9,7 +9,7 @@ import {
   toBase64,
 } from '../../../extend.ts';
 import { EventsErrorCode, type SubscribeResult, type SubscriptionParams } from '../protocol.ts';
-import { type EventType, unknownEvent } from '../server/event-type.ts';
+import type { EventType } from '../server/event-type.ts';
 import { cursorOf } from '../server/log.ts';
 import { argumentsOf, numberOf, startOf } from '../server/params.ts';
 import type { EventStore, StoredWebhook, WebhookLeader, WebhookRecord, WebhookStore } from '../store.ts';
@@ -67,7 +67,7 @@ export class Webhooks {
         if (stored && courier?.serves(stored.record)) return courier.renew(stored.record);
         courier?.stop();
         couriers.delete(id);
-        if (stored && !type.isRemoved) couriers.set(id, new Courier(route, stored));
+        if (stored && !type.end) couriers.set(id, new Courier(route, stored));
       },
       resign() {
         for (const courier of couriers.values()) courier.stop();
@@ -148,9 +148,8 @@ export class Webhooks {
   }
 
   #storeOf(type: EventType): WebhookStore {
-    const store = this.#served.get(type)?.store;
-    if (!store) throw unknownEvent(type.descriptor.name);
-    return store;
+    type.requireServed();
+    return this.#served.get(type)?.store as WebhookStore;
   }
 
   /** One that has lapsed is deleted, so that the new one starts from the client's cursor. */

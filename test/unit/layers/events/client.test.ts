@@ -227,3 +227,22 @@ describe('with a server of another make', () => {
     expect(poll).toHaveBeenCalledOnce();
   });
 });
+
+test.each(['poll', 'push'] as const)('a subscription by %s outlasts the shutdown of its server', async (delivery) => {
+  const [old, next] = [noteServer(), noteServer()];
+  const front = await serveHttp(old.server, { port: 0 });
+  const errors: any[] = [];
+  const client = await connect({ url: front.url }, CLIENT_INFO, { onError: (error) => errors.push(error) });
+  onTestFinished(() => client.close());
+  const onGap = vi.fn();
+  const subscription = await followEvents(client, { minIntervalMs: 1 }).subscribe({ name: 'note', delivery, onGap });
+  await old.service.close();
+  await until(() => expect(errors).not.toHaveLength(0));
+  expect(errors[0]).toMatchObject({ retryable: true, message: expect.stringContaining('shutting down') });
+  await front.close();
+  await next.emit(7);
+  onTestFinished((await serveHttp(next.server, { port: Number(new URL(front.url).port) })).close);
+  expect(await take(subscription, 1)).toEqual([7]);
+  expect(onGap).toHaveBeenCalledOnce();
+  await subscription.close();
+});

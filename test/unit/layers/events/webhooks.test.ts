@@ -372,3 +372,20 @@ describe('on Node', () => {
     expect(await send(postTo(origin))).toEqual({ failure: 'connection_refused' });
   });
 });
+
+test('a refresh during a shutdown gets "busy", so that the client keeps its subscription', async () => {
+  const { request, service } = await rig();
+  await request('subscribe', hook());
+  await service.close();
+  expect(await failure(request('subscribe', hook()))).toMatchObject({ retryable: true });
+});
+
+test('a client that may not have webhooks gets a stream, unless it has asked for them', async () => {
+  const { connect, emit } = await rig();
+  const { events } = await connect(undefined, { receiver: new WebhookReceiver(URL_OF_HOOK) });
+  expect(await failure(events.subscribe({ name: 'note', delivery: 'webhook' }))).toMatchObject({ code: -32024 });
+  await using subscription = await events.subscribe({ name: 'note' });
+  await emit(1);
+  expect([subscription.delivery, ...(await take(subscription, 1))]).toEqual(['push', 1]);
+  expect(takeReports()[0].error.message).toContain('only for callers that are signed in');
+});
