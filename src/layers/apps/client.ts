@@ -3,6 +3,9 @@ import {
   type CallToolParams,
   type CallToolResult,
   type Client,
+  ErrorCode,
+  isMcpError,
+  type JsonObject,
   McpError,
   type Tool,
 } from '../../core.ts';
@@ -42,12 +45,12 @@ export function appsOf(client: Client): Apps {
       const uri = pageUriOf(tool);
       if (uri === undefined) return undefined;
       const { contents } = await client.readResource({ uri }, options);
+      const content = contents.find((each) => `${each?.mimeType}`.replace(/[ "]/g, '').toLowerCase() === PAGE_TYPE);
+      const meta = content ? await metaOf(client, uri, content, options) : {};
       try {
-        const content = contents.find((each) => each?.mimeType?.replace(/[ "]/g, '').toLowerCase() === PAGE_TYPE);
         if (!content) throw new Error(`its type is not ${PAGE_TYPE}`);
         const { text, blob } = content;
         const html = typeof text === 'string' ? text : new TextDecoder().decode(fromBase64(blob as string));
-        const meta = uiMetaOf(content);
         return { uri, html, meta, policy: policyOf(meta), allow: allowOf(meta) };
       } catch (error) {
         const message = `The page ${quote(uri)} cannot be shown: ${messageOf(error)}`;
@@ -63,4 +66,17 @@ export function appsOf(client: Client): Apps {
       throw new McpError('policy', 'not-sent', `The tool ${quote(params.name)} is not open to pages`, details);
     },
   };
+}
+
+/** A server may declare what a page asks for with its content, or else in the list of resources. */
+async function metaOf(client: Client, uri: string, content: JsonObject, options?: CallOptions): Promise<PageMeta> {
+  if ((content._meta as JsonObject | undefined)?.ui != null) return uiMetaOf(content);
+  try {
+    const { resources } = await client.listResources(undefined, { ...options, onProgress: undefined });
+    return uiMetaOf(resources.find((resource) => resource.uri === uri) ?? {});
+  } catch (error) {
+    // A server need not list its pages. After any other failure, what the page asks for is unknown.
+    if (isMcpError(error) && error.code === ErrorCode.MethodNotFound) return {};
+    throw error;
+  }
 }

@@ -1,9 +1,9 @@
 // The pages of one server. Several tools may show the same one.
 import type { BaseServer, CacheHints, MaybePromise, Registration, ServerCall, Settings } from '../../core.ts';
-import { andThen, constantResult, isVisible, messageOf, quote } from '../../extend.ts';
+import { andThen, constantResult, isVisible, quote } from '../../extend.ts';
 import { resources } from '../../features.ts';
+import { checkPageMeta } from './page-check.ts';
 import { APPS_EXTENSION, PAGE_TYPE, type PageMeta } from './protocol.ts';
-import { policyOf } from './sandbox.ts';
 
 type MakeHtml<Context = unknown> = (call: ServerCall<Context>) => MaybePromise<string>;
 
@@ -39,13 +39,10 @@ export function appPages<Context>(server: BaseServer<Context>): AddPage {
     if (typeof html !== 'string' && typeof html !== 'function') {
       throw new TypeError(`The page of the tool ${quote(toolName)} needs html: a string, or a function that gives one`);
     }
-    try {
-      policyOf(ui);
-    } catch (error) {
-      throw new TypeError(`No host could show the page of the tool ${quote(toolName)}: ${messageOf(error)}`);
-    }
+    checkPageMeta(ui, toolName);
     const tools = new Set<Settings>();
-    const shared = { uri, mimeType: PAGE_TYPE, ...(Object.keys(ui).length > 0 && { _meta: { ui } }) };
+    // Even an empty `ui` is sent, since without one a host has to list all resources to look for it.
+    const shared = { uri, mimeType: PAGE_TYPE, _meta: { ui } };
     const resultOf = (text: string) => ({ contents: [{ ...shared, text }], ...cache });
     // A page has its scripts bundled in, so it is worth serialising only once.
     const fixed = typeof html === 'string' ? resultOf(html) : undefined;

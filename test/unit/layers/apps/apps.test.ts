@@ -1,3 +1,4 @@
+import { RpcError } from 'mcp-keel';
 import {
   APP_CAPABILITIES,
   APPS_EXTENSION,
@@ -120,7 +121,9 @@ it('gives each era its own form of a page, and middleware a copy to change', asy
   appTool(server, { name: 'a' }, { page: { uri, html, cache } }, () => '');
   const [legacy, modern] = await Promise.all(ERAS.map((revision) => pair(server, revision)));
   expect(await modern.readResource({ uri })).toMatchObject(cache);
-  expect(await legacy.readResource({ uri })).toEqual({ contents: [{ uri, mimeType: PAGE_TYPE, text: html }] });
+  expect(await legacy.readResource({ uri })).toEqual({
+    contents: [{ uri, mimeType: PAGE_TYPE, text: html, _meta: { ui: {} } }],
+  });
   server.use(async (_, next) => {
     const result: any = await next();
     result.contents[0].text += '!';
@@ -247,4 +250,41 @@ it('reads the older key for a page, and takes a malformed visibility as closed',
   expect(pageUriOf({ _meta: { ui: { resourceUri: 'https://example.com' } } })).toBeUndefined();
   const tool = { _meta: { ui: { visibility: 'model app' } } };
   expect([isToolFor('model', tool), isToolFor('app', tool)]).toEqual([false, false]);
+});
+
+describe('what a page asks for in the list of resources', () => {
+  const tool: any = { name: 't', _meta: { ui: { resourceUri: 'ui://x/page' } } };
+  async function read(_meta?: object, list?: () => never) {
+    const server = newServer();
+    const listed = { ui: { csp: { connectDomains: ['https://listed.example'] } } };
+    server.resource({ uri: 'ui://x/page', name: 'page', _meta: listed }, (uri) => ({
+      contents: [{ uri, mimeType: PAGE_TYPE, text: html, _meta } as any],
+    }));
+    if (list) server.use((call, next) => (call.method === 'resources/list' ? list() : next()));
+    return (await appsOf(await pair(server, MODERN, HOST)).readPage(tool))?.policy;
+  }
+  const refusal = (code: number) => () => {
+    throw new RpcError(code, 'No list');
+  };
+
+  it('counts where the content says nothing', async () => {
+    expect(await read()).toContain('connect-src https://listed.example;');
+    expect(await read({ ui: {} })).toContain("connect-src 'none';");
+  });
+
+  it('is nothing on a server without that list, and unknown if the list fails', async () => {
+    expect(await read(undefined, refusal(-32601))).toContain("connect-src 'none';");
+    await expect(read(undefined, refusal(-32603))).rejects.toThrow('No list');
+  });
+});
+
+it.each([
+  [{ visible: () => false }, 'The key "visible" does not restrict the page of the tool "t"'],
+  [{ scope: ['admin'] }, 'The key "scope" does not restrict'],
+  [{ csp: { connectDomain: ['https://a.example'] } }, 'has no option "connectDomain". It has: connectDomains'],
+  [{ csp: { connectDomains: 'https://a.example' } }, 'must be an array, not string'],
+  [{ permissions: ['camera'] }, 'must be written as in { camera: {} }'],
+  [{ permissions: { camera: true } }, 'must be written as in { camera: {} }'],
+])('refuses a page whose wish would be passed over: %#', (keys: any, message) => {
+  expect(() => appTool(newServer(), { name: 't' }, { page: { html, ...keys } }, () => '')).toThrow(message);
 });
