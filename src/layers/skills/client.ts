@@ -71,18 +71,22 @@ export function skillsOf(client: Client): Skills {
   };
 }
 
+/** A `#` starts a fragment, as in `guide.md#top`, unless the entry has a file with it in its name, such as `C#.md`. */
 function locate(skill: Skill, link: string): { uri: string; listed?: SkillResource } {
-  const uri = resolveLink(skill.uri, link);
-  const path = pathIn(skill.uri, uri);
-  if (path !== undefined) {
-    if (skill.resources === 'dynamic') return { uri: path === SKILL_FILE ? skill.uri : uri };
-    // A link and an entry may spell the same path with different escapes.
+  const { resources } = skill;
+  const bare = resolveLink(skill.uri, link.replace(/#.*/s, ''));
+  for (const uri of resources === 'dynamic' ? [bare] : [resolveLink(skill.uri, link), bare]) {
+    const path = pathIn(skill.uri, uri);
+    if (path === undefined) continue;
+    if (resources === 'dynamic') return { uri: path === SKILL_FILE ? skill.uri : uri };
+    // A link and an entry may spell a path with different escapes, and macOS may store an accent apart from its letter.
     const listed =
-      skill.resources.find((file) => file.uri === uri) ??
-      skill.resources.find((file) => pathIn(skill.uri, file.uri) === path);
+      resources.find((file) => file.uri === uri) ??
+      resources.find((file) => pathIn(skill.uri, file.uri) === path) ??
+      resources.find((file) => pathIn(skill.uri, file.uri)?.normalize() === path.normalize());
     if (listed) return { uri: path === SKILL_FILE ? skill.uri : listed.uri, listed };
   }
-  throw failed('unlisted', uri, `it is not a file of ${quote(skill.uri)}`);
+  throw failed('unlisted', bare, `it is not a file of ${quote(skill.uri)}`);
 }
 
 async function verified(

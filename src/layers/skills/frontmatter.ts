@@ -1,7 +1,7 @@
 // Parses the head of a SKILL.md.
 import { parse } from 'yaml';
 import type { JsonObject } from '../../core.ts';
-import { isObject, messageOf } from '../../extend.ts';
+import { isObject, messageOf, quote } from '../../extend.ts';
 
 const OPENING = /^\ufeff?---[ \t]*\r?\n/;
 const CLOSING = /(?<=^|\n)---[ \t]*(?:\r?\n|$)/;
@@ -9,6 +9,17 @@ const CLOSING = /(?<=^|\n)---[ \t]*(?:\r?\n|$)/;
 const MAX_HEAD_LENGTH = 65_536;
 /** Tags such as `!!set` would give values that turn into nothing in JSON. */
 const YAML_OPTIONS = { logLevel: 'error', resolveKnownTags: false } as const;
+/** The parser's codes for values such as `Use when: asked` and `[file] [format]`. */
+const UNQUOTED_VALUE = /* @__PURE__ */ new Set<unknown>(['BLOCK_AS_IMPLICIT_KEY', 'UNEXPECTED_TOKEN']);
+/** An unquoted description with a word such as `#12` in it. */
+const CUT_DESCRIPTION = /^description:[ \t]+[^\s"'|>#](?:(?![ \t]#).)*[ \t](#\S+)/m;
+
+/** Throws where YAML takes the end of the description for a comment, which its author will hardly have meant. */
+export function checkWholeDescription(headText: string): void {
+  const [, word] = CUT_DESCRIPTION.exec(headText) ?? [];
+  if (word)
+    throw new Error(`its description would end before ${quote(word)}, which starts a comment. Put it in quotes`);
+}
 
 /** Splits the text of a `SKILL.md`. What it throws completes a sentence about the file. */
 export function splitSkillFile(text: string): { head: JsonObject; body: string } {
@@ -25,7 +36,8 @@ export function splitSkillFile(text: string): { head: JsonObject; body: string }
     head = JSON.parse(JSON.stringify(parse(yaml, YAML_OPTIONS), refuseInfinite));
   } catch (cause) {
     const [firstLine = ''] = messageOf(cause).split('\n');
-    throw new Error(`its front matter cannot be read: ${firstLine.replace(/:$/, '')}`, { cause });
+    const advice = UNQUOTED_VALUE.has((cause as { code?: unknown }).code) ? '. A text there may need quotes' : '';
+    throw new Error(`its front matter cannot be read: ${firstLine.replace(/:$/, '')}${advice}`, { cause });
   }
   if (!isObject(head)) throw new Error('its front matter must be a mapping with a name and a description');
   return { head, body: rest.slice(closing.index + closing[0].length) };

@@ -4,7 +4,7 @@ import { deepFreeze, messageOf, noop, printable, quote } from '../../extend.ts';
 import { digestOf, textOf } from './bytes.ts';
 import { checkedFrontmatter, checkOptionalFields } from './common/entries.ts';
 import { folderOf, nameOf, SKILL_FILE, type Skill } from './common/protocol.ts';
-import { splitSkillFile } from './frontmatter.ts';
+import { checkWholeDescription, splitSkillFile } from './frontmatter.ts';
 import { mediaTypeOf } from './media-types.ts';
 
 /** What every host must accept of one skill. */
@@ -137,6 +137,7 @@ async function ownName(tree: Tree): Promise<string | undefined> {
 async function load(tree: Tree, path: string, uri: string): Promise<ServedFile> {
   let bytes: Uint8Array;
   try {
+    if (path.includes('\\')) throw new Error('clients refuse a skill that has a backslash in a name');
     bytes = await (tree.get(path) as SourceFile).read();
   } catch (cause) {
     throw new Error(`${quote(path)} cannot be served: ${messageOf(cause)}`, { cause });
@@ -150,7 +151,9 @@ async function load(tree: Tree, path: string, uri: string): Promise<ServedFile> 
 function describe(uri: string, files: ReadonlyMap<string, ServedFile>): Skill {
   const { content, resource } = files.get(uri) as ServedFile;
   if (typeof content !== 'string') throw new Error('it is not UTF-8 text. Save it in that encoding');
-  const frontmatter = checkedFrontmatter(splitSkillFile(content).head, decodeURIComponent(nameOf(folderOf(uri))));
+  const { head, body } = splitSkillFile(content);
+  checkWholeDescription(content.slice(0, content.length - body.length));
+  const frontmatter = checkedFrontmatter(head, decodeURIComponent(nameOf(folderOf(uri))));
   checkOptionalFields(frontmatter);
   Object.assign(resource, { name: frontmatter.name, description: frontmatter.description });
   const resources = Array.from(files, ([uri, file]) => ({

@@ -58,7 +58,10 @@ export function checkedFrontmatter(head: JsonObject, folderName: string): Frontm
     throw new Error(`its name must be a text of ${rule}, not ${quote(name)}`);
   }
   if (name !== folderName) throw new Error(`its name is ${quote(name)}, but its folder is ${quote(folderName)}`);
-  if (typeof description !== 'string' || description.trim() === '') throw new Error('it has no description');
+  if (description != null && typeof description !== 'string') {
+    throw new Error(`its description must be a text, not ${quote(description)}. Put it in quotes`);
+  }
+  if (!description?.trim()) throw new Error('it has no description');
   if (isLonger(description, MAX_DESCRIPTION_LENGTH)) {
     throw new Error(`its description is over ${MAX_DESCRIPTION_LENGTH} characters`);
   }
@@ -96,9 +99,9 @@ export function pathIn(skillUri: string, uri: string): string | undefined {
   }
 }
 
-/** The URI that a link in a skill's text stands for. It may be a URI already, or a path such as `./forms/a b.md#top`. */
-export function resolveLink(skillUri: string, link: string): string {
-  const [target = ''] = link.split('#');
+/** The URI that a link in a skill's text stands for. It may be a URI already, or a path such as `./forms/a b.md`. */
+export function resolveLink(skillUri: string, target: string): string {
+  if (target === '') return skillUri;
   if (target.includes('://')) return target;
   const segments = folderOf(skillUri).split('/');
   for (const segment of target.split('/')) {

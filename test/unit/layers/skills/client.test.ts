@@ -111,3 +111,15 @@ it('the example lists a folder of skills and reads one', () => {
   const output = execFileSync(process.execPath, ['docs/examples/skills.js'], { encoding: 'utf8' });
   expect(output).toMatch(/^refunds: Refund an order.*Check that the order.*Dear customer/s);
 });
+
+it.each([
+  ['C#.md', 'sharp'],
+  ['C%23.md#top', 'sharp'],
+  ['r\u00e9sum\u00e9.md', 'accents'],
+  ['#usage', skillText('a')],
+])('finds the file of the link %s', async (link, content) => {
+  const server = newServer();
+  const files = { ...FILES, 'a/C#.md': 'sharp', 'a/re\u0301sume\u0301.md': 'accents' };
+  const [skill] = (await serveSkills(server, files)).skills as any[];
+  expect((await skillsOf(await pair(server, MODERN)).read(skill, link)).text).toBe(content);
+});

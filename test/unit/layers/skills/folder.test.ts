@@ -94,3 +94,13 @@ it('serves what it has listed until it is reloaded', async () => {
   expect(await failure(skills.read(before, 'price.txt'))).toMatchObject({ check: 'digest' });
   expect((await skills.read(await skills.get(before.uri), 'price.txt')).text).toBe('six');
 });
+
+it('says so if a folder gives no skill', async () => {
+  expect(await servedFrom(folderWith({ '.claude/skills/a/SKILL.md': skillText('a') }))).toEqual([]);
+  expect(takeReports()[0].error.message).toMatch(/No skill is served from .* names that start with a dot are left out/);
+});
+
+it('names a file whose name would make clients drop its skill', async () => {
+  const folder = folderWith({ 'a/SKILL.md': skillText('a'), 'a/scripts\\run.py': '' });
+  await expect(servedFrom(folder)).rejects.toThrow(/run.py" cannot be served: .* a backslash/);
+});

@@ -199,7 +199,10 @@ describe('a bad skill', () => {
   it.each([
     ['# Title', 'it does not start with a line of ---'],
     ['---\nname: a\n', 'its front matter has no closing line of ---'],
-    [head('name: a\ndescription: Use when: always'), /cannot be read: Nested mappings .* at line 3/],
+    [head('name: a\ndescription: Use when: always'), /cannot be read: Nested mappings .* at line 3.* may need quotes/],
+    [skillText('a', 'argument-hint: [file] [format]\n'), /at line 4.* may need quotes/],
+    [head('name: a\ndescription: Posts to #general daily'), 'its description would end before "#general"'],
+    [head('name: a\ndescription: [To do]'), 'its description must be a text, not ["To do"]'],
     [head('name: a\nname: a'), 'Map keys must be unique'],
     [head(['l0: &l0 x', ...bomb].join('\n')), 'Excessive alias count'],
     [head(`name: a\nlong: ${'x'.repeat(70_000)}`), 'over 65536 characters'],
@@ -258,4 +261,14 @@ it.each(['../a/SKILL.md', '/a/SKILL.md', 'a\\SKILL.md', 'a//SKILL.md'])('refuses
 
 it('refuses a misspelt setting', async () => {
   await expect(serveSkills(newServer(), skillsNamed('a'), { visable: () => false } as any)).rejects.toThrow('visable');
+});
+
+it.each([
+  ['"Posts to #general"', 'Posts to #general'],
+  ['Writes C# # reviewed in #12', 'Writes C#'],
+  ['>-\n  Fixes #12', 'Fixes #12'],
+])('takes the description %j, in which no text is lost', async (written, description) => {
+  const manifest = `---\nname: a\ndescription: ${written}\n---\ndescription: in the #body`;
+  const { skills } = await serveSkills(newServer(), { 'a/SKILL.md': manifest });
+  expect(skills[0]?.frontmatter.description).toBe(description);
 });
