@@ -34,8 +34,12 @@ export async function fetchServerCard(
     if (response.status < 500 && response.status !== 429) return undefined;
     throw failure('connection', `HTTP ${response.status}`);
   }
+  const text = await readText(response, MAX_CARD_BYTES).catch((error) => {
+    // Any failure but that of the size limit is a body that has broken off or timed out.
+    throw failure(error instanceof RangeError ? 'protocol' : 'connection', error);
+  });
   try {
-    const card: unknown = JSON.parse(await readText(response, MAX_CARD_BYTES));
+    const card: unknown = JSON.parse(text);
     if (!isObject(card) || ![card.name, card.version, card.description].every((field) => typeof field === 'string')) {
       throw new Error('it lacks a name, a version or a description');
     }

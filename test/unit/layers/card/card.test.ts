@@ -145,6 +145,11 @@ describe('fetching a card', () => {
   it.each([
     [() => new Response('', { status: 503 }), 'connection', 'HTTP 503'],
     [() => expect.unreachable('No route'), 'connection', 'No route'],
+    [
+      () => new Response(new ReadableStream({ pull: (body) => body.error(new Error('Reset')) }), json),
+      'connection',
+      'Reset',
+    ],
     [() => new Response('{', json), 'protocol', 'it is not JSON'],
     [() => new Response('{"name":"a/b"}', json), 'protocol', 'it lacks a name, a version or a description'],
     [() => new Response(' '.repeat(2 ** 20 + 1), json), 'protocol', 'over the limit of 1048576 bytes'],
