@@ -41,6 +41,7 @@ export interface Hooks {
   };
   /** From awaited questions. `continue` gives the outcome of a request that brings answers for a call that waits. */
   awaiting?: {
+    isContinuation(params: JsonObject | undefined): boolean;
     ask(job: ServerJob, question: InputRequest): Promise<JsonObject>;
     continue(job: ServerJob<ServerCall>): Promise<unknown> | undefined;
   };

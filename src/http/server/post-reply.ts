@@ -93,9 +93,11 @@ export class PostReply implements Reply {
   }
 
   onClosed(callback: () => void): () => void {
-    const { closeListeners } = this.#state;
+    const { closeListeners, workload } = this.#state;
     closeListeners.add(callback);
-    return () => closeListeners.delete(callback);
+    // The call still waits for an answer, so a closing endpoint gives it the grace too.
+    workload.countLeaving(1);
+    return () => closeListeners.delete(callback) && workload.countLeaving(-1);
   }
 
   disconnect(retryMs: number): void {

@@ -67,7 +67,8 @@ export function servePost(state: EndpointState, exchange: Exchange, peer: Peer, 
   if (Array.isArray(body)) serveInSession(post, body);
   else if (body.type === 'invalid' && (!body.isResponse || body.id === undefined || body.error.code === BUSY))
     refuseInvalid(exchange, body);
-  else if (state.isClosing && body.type === 'request') exchange.refuse(503, busy('the server is closing'), body.id);
+  else if (state.isClosing && body.type === 'request' && !state.dispatcher.hooks.awaiting?.isContinuation(body.params))
+    exchange.refuse(503, busy('the server is closing'), body.id);
   else {
     try {
       const isInSession = io.header(SESSION_HEADER) !== undefined;

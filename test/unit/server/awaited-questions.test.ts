@@ -95,6 +95,18 @@ describe.each(ERAS)('in %s', (revision) => {
     expect(seen.runs).toBe(2);
   });
 
+  it('an endpoint that is closing still takes the answers', async () => {
+    const site = await startSite('node');
+    greeter(site.server);
+    let closed: Promise<void> | undefined;
+    const elicitForm = () => {
+      closed ??= site.close();
+      return accept({ name: 'Ada' });
+    };
+    expect(await say(await open('undici', site, { revisions: [revision], elicitForm }), 'twice')).toBe('Ada Ada');
+    await closed;
+  });
+
   it('a connection that ends lets the handler go', async () => {
     const server = newServer();
     const seen = greeter(server);

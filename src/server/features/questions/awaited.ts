@@ -101,6 +101,7 @@ export function awaitedQuestions<Context>(server: BaseServer<Context>): void {
   dispatcher.addHooks({
     awaiting: {
       ask,
+      isContinuation: (params) => typeof params?.requestState === 'string' && STATE.test(params.requestState),
       continue(job) {
         const { requestState } = job.params;
         const [, name, round] =

@@ -227,7 +227,7 @@ describe('the gateway', () => {
     const answer = { name: 's_secret', requestState, inputResponses };
     await expect(bo!.callTool(answer, manual)).rejects.toThrow('another caller');
     expect(textOf(await ada!.callTool(answer, manual))).toBe('mine');
-    await expect(ada!.callTool(answer, manual)).rejects.toThrow('No call was found');
+    await expect(ada!.callTool(answer, manual)).rejects.toThrow('No call waits');
 
     const hasty = await clientOf(createGateway(host, { limits: { stateLifetime: 10 } }), NEW, answering(''));
     await hasty.callTool({ name: 's_secret' }, manual);
