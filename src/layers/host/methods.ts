@@ -7,6 +7,7 @@ export const GET_PROMPT = 'prompts/get';
 export const COMPLETE = 'completion/complete';
 export const SUBSCRIBE = 'resources/subscribe';
 export const LISTEN = 'subscriptions/listen';
+export const DISCOVER = 'server/discover';
 export const LIST_ROOTS = 'roots/list';
 export const ROOTS_CHANGED = 'notifications/roots/list_changed';
 export const LOG = 'notifications/message';

@@ -51,7 +51,10 @@ export interface ServerSettings extends Marks {
   concurrency?: number;
   /** Milliseconds that a call or a list may go without an answer or progress. The default is 60,000. */
   timeout?: number;
-  /** Declares roots on connections that are not one client's. A server tends to keep them for all who share one. */
+  /**
+   * Whether clients' roots reach the server. By default they reach a client's own connection, unless the target has a
+   * placeholder. `true` also declares them on connections that are not one client's.
+   */
   roots?: boolean;
   /** For the client that talks to it. */
   client?: Pick<ClientOptions, 'revisions' | 'limits' | 'trace'>;

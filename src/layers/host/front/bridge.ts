@@ -19,11 +19,11 @@ import { watchResource } from '../calls/watch.ts';
 import { configError } from '../config/mistakes.ts';
 import { DEFAULT_INFO, DEFAULT_LIMITS, type Isolation } from '../config/options.ts';
 import { failureOf } from '../failure.ts';
-import { CALL_TOOL, GET_PROMPT, READ_RESOURCE } from '../methods.ts';
+import { CALL_TOOL, DISCOVER, GET_PROMPT, READ_RESOURCE } from '../methods.ts';
 import { DEFAULT_TENANT, META_CALL, type Party, tenantOf } from '../party.ts';
 import { BridgedConnection } from '../servers/bridged.ts';
 import type { ConnectionSetup, Principal } from '../servers/connection.ts';
-import { placeholderMistake } from '../servers/placeholders.ts';
+import { hasPlaceholders, placeholderMistake } from '../servers/placeholders.ts';
 import { Pool, type PoolLimits } from '../servers/pool.ts';
 import { converse, partyOf } from './conversation.ts';
 import {
@@ -43,11 +43,13 @@ export interface BridgeOptions {
   info?: Implementation;
   /** The default is `caller`: each verified caller has a connection, or a child process, of its own. */
   isolation?: Isolation;
+  /** Whether clients' roots reach the server. By default they do, unless the target has a placeholder. */
+  roots?: boolean;
   limits?: Partial<PoolLimits>;
   /** For the side that faces the server, and the side that faces clients. */
   client?: Pick<ClientOptions, 'revisions' | 'limits' | 'methods' | 'trace' | 'tracePayloads' | 'onError' | 'onNoise'>;
   server?: ServerOptions;
-  /** Gets the server's log messages that no client can be given. */
+  /** Gets the server's log messages that no client can be given, and a notice when roots are first withheld. */
   onLog?(message: LogMessage): void;
 }
 
@@ -70,11 +72,12 @@ const OWN_NOTIFICATION = /^notifications\/(?:cancelled|progress)$/;
  * @example await serveHttp((await createBridge({ command: 'node', args: ['server.js'] })).server, { port: 3000 });
  */
 export async function createBridge(target: Target | Server, options: BridgeOptions = {}): Promise<Bridge> {
-  const { isolation } = options;
+  const { isolation, roots } = options;
   const mistake = [undefined, 'caller', 'tenant', 'shared'].includes(isolation)
     ? placeholderMistake(target, isolation)
     : 'isolation must be "caller", "tenant" or "shared"';
   if (mistake) throw configError([mistake]);
+  if (roots !== undefined && typeof roots !== 'boolean') throw configError(['roots must be true or false']);
   const methods = [...mirroredMethods(), ...(options.client?.methods ?? [])];
   let front: Server | undefined;
   const setup: ConnectionSetup = {
@@ -99,7 +102,9 @@ export async function createBridge(target: Target | Server, options: BridgeOptio
     {
       target,
       isolation,
-      roots: isolation === undefined || isolation === 'caller',
+      // The first connection may become the local user's, whose client may have roots.
+      roots: roots ?? ((isolation ?? 'caller') === 'caller' && !hasPlaceholders(target) ? true : undefined),
+      onNotice: (data) => setup.onStrayLog({ level: 'notice', logger: 'mcp-keel', data }),
       limits,
       firstTenant: DEFAULT_TENANT,
     },
@@ -177,6 +182,10 @@ export async function createBridge(target: Target | Server, options: BridgeOptio
     } catch (error) {
       throw exceptionOf(error, server);
     }
+  });
+  server.use((call, next) => {
+    if (call.method === DISCOVER) pool.find(partyOf(call))?.outdateRoots();
+    return next();
   });
   const close = () => pool.close();
   return { server, close, [Symbol.asyncDispose]: close };

@@ -13,6 +13,7 @@ import type { Backchannel, Party } from '../party.ts';
 import { withStreamId } from './extensions.ts';
 
 const META_LOG_LEVEL = 'io.modelcontextprotocol/logLevel';
+const SESSION_HEADER = 'mcp-session-id';
 const PATIENT = { timeout: Infinity, totalTimeout: Infinity };
 
 /** The sender of a request as a party. Without a handshake, it answers questions only in {@link converse}. */
@@ -27,6 +28,7 @@ export function partyOf(call: ServerCall): Party {
     parent: call,
     backchannel: isOld ? backchannelOf(call) : undefined,
     capabilities: client.capabilities,
+    session: isOld && client.capabilities?.roots ? (call.header(SESSION_HEADER) ?? call.peer) : undefined,
     // A session's level is not known here, but `log` keeps to it.
     logLevel: isOld ? 'debug' : ((meta[META_LOG_LEVEL] ?? undefined) as LogLevel | undefined),
     onProgress:

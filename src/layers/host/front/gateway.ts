@@ -19,6 +19,7 @@ import type { Host } from '../host.ts';
 import {
   CALL_TOOL,
   COMPLETE,
+  DISCOVER,
   FIELD_NAMES,
   FIELDS,
   GET_PROMPT,
@@ -48,6 +49,7 @@ export function createGateway(host: Host, options: ServerOptions = {}): Server {
     capabilities: { logging: {}, ...options.capabilities },
     inputSchemaOf: (name, call) => inputSchemaOf(parts, name, partyFor(call)),
   });
+  const connectionsOf = (party: Party) => [...parts.backends.values()].flatMap(({ pool }) => pool.find(party) ?? []);
   const forward = (method: string, params: JsonObject, party: InvokeOptions): Promise<JsonObject> => {
     const ids = isObject(params._meta) ? params._meta[META_CALL] : undefined;
     if (isObject(ids) && typeof ids.runId === 'string') party.runId = ids.runId;
@@ -70,9 +72,8 @@ export function createGateway(host: Host, options: ServerOptions = {}): Server {
   server.handle(COMPLETE, (params, call) => forward(COMPLETE, params, partyOf(call)));
   server.handle(ROOTS_CHANGED, async (params, call) => {
     const party = partyFor(call);
-    const connections = [...parts.backends.values()].flatMap(({ pool }) => pool.find(party) ?? []);
     await Promise.all(
-      connections.map((each) => each.state === 'up' && each.notify(ROOTS_CHANGED, params, party).catch(noop)),
+      connectionsOf(party).map((each) => each.state === 'up' && each.notify(ROOTS_CHANGED, params, party).catch(noop)),
     );
   });
   const renewWatches = forwardWatches(server, partyFor, async (uri, party, onUpdate) => {
@@ -81,13 +82,13 @@ export function createGateway(host: Host, options: ServerOptions = {}): Server {
     return result;
   });
   parts.updateListeners.add(renewWatches);
-  if (options.instructions === undefined) {
-    server.use((call, next) => {
-      if (call.method !== 'initialize' && call.method !== 'server/discover') return next();
-      const instructions = lists.instructions(tenantOf(call));
-      return andThen(next(), (result) => (instructions ? { ...result, instructions, cacheScope: undefined } : result));
-    });
-  }
+  server.use((call, next) => {
+    if (call.method !== 'initialize' && call.method !== DISCOVER) return next();
+    if (call.method === DISCOVER) for (const connection of connectionsOf(partyFor(call))) connection.outdateRoots();
+    if (options.instructions !== undefined) return next();
+    const instructions = lists.instructions(tenantOf(call));
+    return andThen(next(), (result) => (instructions ? { ...result, instructions, cacheScope: undefined } : result));
+  });
   host.onChange((change) => change.uri === undefined && server.listChanged(change.list, { to: change.concerns }));
   return server;
 }

@@ -4,7 +4,7 @@ import type { Caller, ListName } from '../../../index.ts';
 
 /** Something that the operator should know. */
 export interface HostEvent {
-  readonly type: 'up' | 'down' | 'candidate' | 'collision' | 'audit' | 'reload' | 'review' | 'fault' | 'log';
+  readonly type: 'up' | 'down' | 'candidate' | 'collision' | 'audit' | 'reload' | 'review' | 'notice' | 'fault' | 'log';
   readonly server?: string | undefined;
   /** Safe to print. */
   readonly message: string;

@@ -85,7 +85,8 @@ export class Backend implements CatalogSource, Monitor {
       onStrayLog: ({ level, data }) => events.tell('log', `${name} (${level}): ${quote(data, 1000)}`, name),
       onFault: (error) => events.report(error, `${name}: ${messageOf(error)}`, 'fault', name),
     };
-    const rules = { target, isolation, roots: settings.roots === true, limits, firstTenant };
+    const onNotice = (message: string) => events.tell('notice', `${name}: ${message}`, name);
+    const rules = { target, isolation, roots: settings.roots, limits, firstTenant, onNotice };
     this.pool = new Pool(
       rules,
       (principal, replaced) => new MonitoredConnection(setup, principal, this, replaced?.catalog),
@@ -116,7 +117,7 @@ export class Backend implements CatalogSource, Monitor {
   canKeepRunning(settings: ServerSettings): boolean {
     const [before, after] = [this.settings.target, settings.target];
     if ('attach' in before || 'attach' in after ? before !== after : !isSameTarget(before, after)) return false;
-    const opening = ({ auth, isolation, client, roots = false, disabled = false }: ServerSettings) => [
+    const opening = ({ auth, isolation, client, roots, disabled = false }: ServerSettings) => [
       auth,
       isolation,
       client,

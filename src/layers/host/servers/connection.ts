@@ -1,4 +1,5 @@
 // One connection to a server, or one child process, and the principal that it belongs to.
+
 import { exactNumbers, hasHandshake, noop, quote } from '../../../extend.ts';
 import {
   type Authorizer,
@@ -20,11 +21,12 @@ import {
   type Server,
 } from '../../../index.ts';
 import { type Target, transportTo } from '../../../node/index.ts';
-import { LISTS, ROOTS_CHANGED } from '../methods.ts';
+import { LIST_ROOTS, LISTS, ROOTS_CHANGED } from '../methods.ts';
 import { type Party, waitFor } from '../party.ts';
 import { hideKeys } from '../records/secrets.ts';
 import { Inbox, type Operator } from './inbox.ts';
 import { filledIn } from './placeholders.ts';
+import { bringsRoots, ROOTS_WITHHELD, withoutRoots } from './roots.ts';
 import { Watches } from './watches.ts';
 
 /** Whom a connection is opened for. */
@@ -40,6 +42,8 @@ export interface Principal {
   readonly profile: string | undefined;
   /** It is shared because its server keeps nothing for a connection, and so must never fall back to a handshake. */
   readonly isStateless: boolean;
+  /** The server is not to learn any client's roots. */
+  readonly withholdsRoots: boolean;
   readonly checksScopes?: boolean | undefined;
 }
 
@@ -85,6 +89,8 @@ export abstract class Connection {
   #isOpen = false;
   #dropped: Promise<unknown> | undefined;
   #visitors = 0;
+  /** While the server is being told to ask for roots again. */
+  #renewingRoots: Promise<void> | undefined;
 
   constructor(setup: ConnectionSetup, principal: Principal) {
     this.setup = setup;
@@ -122,15 +128,18 @@ export abstract class Connection {
 
   /** Sends one request. A result that asks for input is the caller's to deal with. */
   send(method: string, params: JsonObject, party: Party, mirroring?: Mirroring): Promise<JsonObject> {
-    const { signal, parent, onProgress, logLevel, capabilities = NO_CAPABILITIES } = party;
+    const { signal, parent, onProgress, logLevel } = party;
+    const capabilities = this.declarable(party.capabilities ?? NO_CAPABILITIES);
     const { timeout } = this.setup;
     // A request with headers of its own leaves no cookie, which the next caller of a shared connection would send.
     const headers = mirroring?.headers ?? (this.principal.isStateless ? NO_HEADERS : undefined);
     this.hasServed ||= !method.endsWith('/list');
     return this.attend(party, async (context) => {
+      if (this.principal.withholdsRoots && bringsRoots(params))
+        throw new McpError('protocol', 'not-sent', ROOTS_WITHHELD, { code: ErrorCode.InvalidParams });
       if (!this.#isOpen) await waitFor(this.open(), Infinity, party);
       const client = this.#client as Client;
-      if (party.onQuestion && (this.inbox.awaitedRoots || this.inbox.lacksRoots)) await this.#giveRoots(client, party);
+      if (party.onQuestion && this.#needsRootsOf(party)) await this.#giveRoots(client, party);
       const options = {
         signal,
         parent,
@@ -155,8 +164,13 @@ export abstract class Connection {
 
   /** Passes on a client's notification. Where callers share the connection, the server could not tell whose it is. */
   async notify(method: string, params: JsonObject, party: Party): Promise<void> {
-    if (this.principal.isShared && method === ROOTS_CHANGED) return;
+    if (method === ROOTS_CHANGED && (this.principal.isShared || this.principal.withholdsRoots)) return;
     await this.attend(party, async () => (await this.open()).notify(method, params));
+  }
+
+  /** Has the server ask for roots again before the next call, if it keeps any. */
+  outdateRoots(): void {
+    this.inbox.roots.outdate();
   }
 
   /** All who wait share one attempt. After one that failed, the next call makes another. */
@@ -179,6 +193,11 @@ export abstract class Connection {
     this.#dropped = this.#client?.close();
     this.#client = this.#opening = undefined;
     this.#isOpen = false;
+  }
+
+  /** What the server may be told of a client's capabilities. */
+  protected declarable(capabilities: ClientCapabilities): ClientCapabilities {
+    return this.principal.withholdsRoots ? withoutRoots(capabilities) : capabilities;
   }
 
   protected hideKeys<Thrown>(error: Thrown): Thrown {
@@ -223,7 +242,9 @@ export abstract class Connection {
     client.handle('*', async (params, call) => {
       if (call.id === undefined) return void (await this.inbox.tell(params, call));
       if (!mayAsk(call.method)) throw new RpcError(ErrorCode.MethodNotFound, `${quote(call.method)} is not passed on`);
-      return this.inbox.ask(params, call, this.inFlight === 0);
+      if (call.method === LIST_ROOTS && this.principal.withholdsRoots)
+        throw new RpcError(ErrorCode.MethodNotFound, ROOTS_WITHHELD);
+      return this.inbox.ask(params, call, this.inFlight === 0 || this.#renewingRoots !== undefined);
     });
     return client;
   }
@@ -245,12 +266,24 @@ export abstract class Connection {
     ]);
   }
 
-  /** A call that overtook the roots would find a server that allows no folder. */
+  #needsRootsOf(party: Party): boolean {
+    return (this.#renewingRoots ?? this.inbox.awaitedRoots) !== undefined || this.inbox.roots.areWrongFor(party);
+  }
+
+  /** A call that overtook the roots would find a server that allows no folder, or another client's. */
   async #giveRoots(client: Client, party: Party): Promise<void> {
-    if (this.inbox.lacksRoots) {
-      this.inbox.lacksRoots = false;
-      await client.notify(ROOTS_CHANGED).then(() => this.#roundTrip(client), noop);
+    if (this.inbox.roots.areWrongFor(party)) {
+      // A server that ignores the notification is not sent it again for each call.
+      this.inbox.roots.givenBy(party);
+      const renewing: Promise<void> = client
+        .notify(ROOTS_CHANGED)
+        .then(() => this.#roundTrip(client), noop)
+        .then(() => {
+          if (this.#renewingRoots === renewing) this.#renewingRoots = undefined;
+        });
+      this.#renewingRoots = renewing;
     }
+    await this.#renewingRoots;
     if (this.inbox.awaitedRoots) await waitFor(this.inbox.awaitedRoots, ROOTS_WAIT_MS, party);
   }
 

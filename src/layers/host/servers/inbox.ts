@@ -1,9 +1,11 @@
 // Whom a server's questions and notifications go to.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isObject, noop, onAbort } from '../../../extend.ts';
 import { type ClientCall, ErrorCode, isMcpError, type JsonObject, type LogMessage, RpcError } from '../../../index.ts';
 import { LIST_ROOTS, LOG, META_STREAM } from '../methods.ts';
 import { type Backchannel, hasGivenUp, type Party } from '../party.ts';
+import { HeldRoots } from './roots.ts';
 
 /** A party that is at the connection right now, with a request in flight or about to be. */
 export interface Visit {
@@ -31,15 +33,15 @@ const ROOTS_APPLY_MS = 150;
 export class Inbox {
   /** While the server waits for the roots that it asked for outside any call, or is applying them. */
   awaitedRoots: Promise<unknown> | undefined;
-  /** The server asked for roots when nobody could be asked, and has none. */
-  lacksRoots = false;
+  readonly roots = new HeldRoots();
   readonly #isShared: boolean;
   readonly #operator: Operator;
   /** An array, since a long-lived set with this much churn keeps its garbage alive. */
   readonly #visits: Visit[] = [];
   /** Wakes each question that waits for a party that can be asked. */
   readonly #waiting = new Set<() => void>();
-  #backchannel: Backchannel | undefined;
+  /** The way to the client that was here last. */
+  #lastClient: { readonly backchannel: Backchannel; readonly session: unknown } | undefined;
   /** Whether a client has been here, which may come back. */
   #hasClient = false;
 
@@ -52,7 +54,7 @@ export class Inbox {
     const visit = { party, index: this.#visits.length };
     this.#visits.push(visit);
     if (this.#isShared) return visit;
-    this.#backchannel = party.backchannel ?? this.#backchannel;
+    if (party.backchannel) this.#lastClient = { backchannel: party.backchannel, session: party.session };
     this.#hasClient ||= party.capabilities !== undefined || party.onQuestion !== undefined;
     if (party.onQuestion) for (const wake of this.#waiting) wake();
     return visit;
@@ -71,7 +73,7 @@ export class Inbox {
     if (isOfSubscription || SUBSCRIBED.test(method)) return undefined;
     const party = this.#addressee(context, 'onNotification')?.party;
     if (party?.onNotification) return party.onNotification(method, params);
-    if (this.#backchannel) return this.#backchannel.tell(method, params);
+    if (this.#lastClient) return this.#lastClient.backchannel.tell(method, params);
     return method === LOG ? this.#operator.onStrayLog(params as LogMessage) : undefined;
   }
 
@@ -96,12 +98,16 @@ export class Inbox {
 
   async #ask(params: JsonObject, { method, context, signal }: ClientCall): Promise<JsonObject> {
     const question = { method, params };
+    const from = (party: Pick<Party, 'session'>, answer: JsonObject): JsonObject => {
+      if (method === LIST_ROOTS && !this.#isShared) this.roots.givenBy(party);
+      return answer;
+    };
     for (;;) {
       const visit = this.#addressee(context, 'onQuestion');
       if (visit) {
         if (!visit.party.onQuestion) throw cannotAnswer(method);
         try {
-          return await visit.party.onQuestion(question, signal);
+          return from(visit.party, await visit.party.onQuestion(question, signal));
         } catch (error) {
           // The question may travel with another call than the one that asks. If that ends first, the next takes it up.
           if (signal.aborted || !isOver(visit)) throw error;
@@ -110,12 +116,13 @@ export class Inbox {
       }
       if (this.#isShared) throw this.#unattributable(method);
       try {
-        if (this.#backchannel) return await this.#backchannel.ask(question, signal);
+        const client = this.#lastClient;
+        if (client) return from(client, await client.backchannel.ask(question, signal));
       } catch (error) {
         if (!isMcpError(error) || error.outcome !== 'not-sent' || error.capability !== undefined) throw error;
       }
       if (!this.#hasClient || !(await this.#someoneToAsk(signal))) {
-        this.lacksRoots ||= method === LIST_ROOTS;
+        if (method === LIST_ROOTS) this.roots.missed();
         throw cannotAnswer(method);
       }
     }

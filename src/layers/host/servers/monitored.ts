@@ -116,7 +116,7 @@ export class MonitoredConnection extends Connection {
     const profile = hasHandshake(revision) || this.principal.isShared ? undefined : profileOf(party);
     if (profile !== undefined && profile !== this.listedProfile) {
       this.listedProfile = profile;
-      this.#listingCapabilities = party.capabilities;
+      this.#listingCapabilities = party.capabilities && this.declarable(party.capabilities);
       this.refresh(LISTS, false);
       // The health check finds changes of the tools that are not announced.
     } else if (

@@ -8,14 +8,17 @@ import type { HostLimits, Isolation } from '../config/options.ts';
 import { DEFAULT_TENANT, isLocalUser, keyOf, type Party, tenantOf } from '../party.ts';
 import type { Connection, Principal } from './connection.ts';
 import { hasPlaceholders } from './placeholders.ts';
+import { ROOTS_NOTICE, withoutRoots } from './roots.ts';
 
 export type PoolLimits = Pick<HostLimits, 'maxConnections' | 'maxConnectionsPerCaller' | 'idleTimeout'>;
 
 export interface PoolRules {
   readonly target: Target | Server;
   readonly isolation: Isolation | undefined;
-  /** Whether connections that are not one client's declare roots. */
-  readonly roots: boolean;
+  /** The setting of that name. */
+  readonly roots: boolean | undefined;
+  /** Tells the operator of a default that a client has run into. */
+  onNotice(message: string): void;
   readonly limits: PoolLimits;
   /** The tenant that the first connection is opened for. */
   readonly firstTenant: string;
@@ -61,6 +64,7 @@ export class Pool<Member extends Connection> {
   readonly #closing = new Set<Promise<void>>();
   #sweeper: NodeJS.Timeout | undefined;
   #isClosed = false;
+  #hasToldOfRoots = false;
 
   constructor(rules: PoolRules, make: (principal: Principal, replaced?: Member) => Member) {
     const { target, isolation = 'caller', firstTenant } = rules;
@@ -105,6 +109,10 @@ export class Pool<Member extends Connection> {
         'not-sent',
         'The stream is the local user\'s. To share it, set "isolation": "shared"',
       );
+    if (this.isPersonal && this.#rules.roots === undefined && party.capabilities?.roots && !this.#hasToldOfRoots) {
+      this.#hasToldOfRoots = true;
+      this.#rules.onNotice(ROOTS_NOTICE);
+    }
     const key = this.#keyOf(party);
     const principal = this.#principalOf(party, key, this.#isolation === 'caller' ? profileOf(party) : undefined);
     if (key === this.#firstKey && this.first.principal.profile === undefined && isUnused(this.first)) {
@@ -157,10 +165,14 @@ export class Pool<Member extends Connection> {
     const own = keyOf(caller);
     const includes = (other: Caller | undefined) =>
       isShared ? this.#keyOf({ caller: other }) === key : keyOf(other) === own;
-    const capabilities: ClientCapabilities =
-      profile === undefined ? capabilitiesOfAnyCaller(this.#rules.roots) : JSON.parse(profile);
-    // A client without a handshake has no such notification, but the host sends it when the roots can be had again.
-    if (capabilities.roots && !party.backchannel) capabilities.roots = { listChanged: true };
+    const { roots } = this.#rules;
+    // With a placeholder the operator has chosen each copy's data, and a client's roots could choose other data.
+    const withholdsRoots = !(roots ?? !this.isPersonal);
+    const declared: ClientCapabilities =
+      profile === undefined ? capabilitiesOfAnyCaller(roots === true) : JSON.parse(profile);
+    const capabilities = withholdsRoots ? withoutRoots(declared) : declared;
+    // Whatever the client does, the host sends this notification when another client's roots are to apply.
+    if (capabilities.roots) capabilities.roots = { ...capabilities.roots, listChanged: true };
     const { checksScopes } = party;
     return {
       caller,
@@ -170,6 +182,7 @@ export class Pool<Member extends Connection> {
       capabilities,
       profile,
       isStateless: key === STATELESS,
+      withholdsRoots,
       checksScopes,
     };
   }
