@@ -91,12 +91,12 @@ describe('who may call', () => {
       keys: { ci: { token: '${UNSET}' } },
       tenants: { default: { allow: ['*'] }, ...TENANTS },
     };
-    const { file, command } = site({ w: worker({ WORD: 'of ${tenant}' }, { isolation: 'caller' }) }, keel);
+    const { file, command } = site({ w: worker({ WORD: 'of ${tenant}+${caller}' }, { isolation: 'caller' }) }, keel);
     const { tools, say } = await clientAt({
       command: process.execPath,
       args: [CLI, 'gateway', file, '--tenant', 'ro'],
     });
-    expect([await tools(), await say('w_word')]).toEqual([['w_hold', 'w_word'], 'of ro']);
+    expect([await tools(), await say('w_word')]).toEqual([['w_hold', 'w_word'], 'of ro+_local']);
     expect(await command('gateway', '--tenant', 'or')).toMatchObject({
       code: 2,
       stderr: expect.stringContaining('no tenant "or"'),

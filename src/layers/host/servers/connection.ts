@@ -213,7 +213,7 @@ export abstract class Connection {
     const transport =
       'attach' in target
         ? inMemory(target, { caller, checksScopes })
-        : await transportTo({ ...filledIn(target, tenant, caller?.id), ...(auth && { auth }) });
+        : await transportTo({ ...filledIn(target, tenant, caller), ...(auth && { auth }) });
     await this.#dropped;
     if (this.isClosed) throw new McpError('connection', 'not-sent', 'The client is closed');
     const client = this.#newClient();

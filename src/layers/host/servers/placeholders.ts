@@ -1,11 +1,15 @@
 // The placeholders for the tenant and the caller in a target, which give each copy of a server its own data.
-import type { Server } from '../../../index.ts';
+
+import type { Caller, Server } from '../../../index.ts';
 import type { Target } from '../../../node/index.ts';
+import { isLocalUser } from '../party.ts';
 import { sha256 } from '../values.ts';
 
 const [TENANT, CALLER] = ['tenant', 'caller'].map((name) => `\${${name}}`) as [string, string];
 export const PLACEHOLDERS: readonly string[] = [TENANT, CALLER];
 
+/** A placeholder. If another follows, it also captures what joins the two, and that other. */
+const PLACEHOLDER_AND_NEXT = /(\$\{(?:tenant|caller)\})(?=([^$]*)(\$\{(?:tenant|caller)\})|)/g;
 /** What can be no path step, option or separator. Nothing that is escaped can equal it, since that starts with "_". */
 const PLAIN = /^[A-Za-z\d](?:[\w.-]{0,98}[A-Za-z\d])?$/;
 const PLAIN_IN_HEADER = /^[A-Za-z\d][\w.@+|-]{0,199}$/;
@@ -33,12 +37,15 @@ export function placeholderMistake(target: Target | Server, isolation = 'caller'
 }
 
 /** A target for one tenant and caller. Without a caller it is for the local user. */
-export function filledIn(target: Target, tenant: string, caller: string | undefined): Target {
+export function filledIn(target: Target, tenant: string, caller: Caller | undefined): Target {
+  const id = isLocalUser(caller) ? undefined : caller?.id;
   const fill = (text: string, isPlain: (value: string) => boolean) =>
-    text.replace(/\$\{(?:tenant|caller)\}/g, (placeholder) => {
-      const value = placeholder === TENANT ? tenant : caller;
+    text.replace(PLACEHOLDER_AND_NEXT, (_, placeholder, joint = '', next = placeholder) => {
+      const value = placeholder === TENANT ? tenant : id;
       if (value === undefined) return LOCAL_USER;
-      return isPlain(value) ? value : escaped(value);
+      // Joined by "-", the tenant `a-b` with the caller `c` would be the tenant `a` with the caller `b-c`.
+      const isAmbiguous = next !== placeholder && isPlain(`a${joint}a`) && value.includes(joint.slice(0, 1));
+      return isPlain(value) && !isAmbiguous ? value : escaped(value);
     });
   const inCommand = <Text extends string | undefined>(text: Text) => text && fill(text, isPlainInPath);
   const inHeader = (text: string) => fill(text, (value) => PLAIN_IN_HEADER.test(value));

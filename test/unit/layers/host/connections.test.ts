@@ -92,6 +92,19 @@ describe('placeholders', () => {
     ]);
   });
 
+  it.each(['-', '_', '.', '', '--'])('keep callers apart when two are joined by "%s"', async (joint) => {
+    const server = new Server(INFO);
+    server.tool({ name: 'own' }, (_, call) => call.header('x-owner'));
+    await using serving = await serveHttp(server, { port: 0 });
+    const headers = { 'x-owner': `${TENANT}${joint}${CALLER}` };
+    const { host, call } = await started({ servers: { s: { target: { url: serving.url, headers } } } });
+    const own = async (party) => textOf((await call('s_own', {}, party)).result);
+    const [first, second] = [await own(of('acme', `eu${joint}ann`)), await own(of(`acme${joint}eu`, 'ann'))];
+    expect(second).toMatch(/^_acme-?eu_\w{32}\W*_?ann$/);
+    expect(first).toMatch(joint ? `acme${joint}eu${joint}ann` : /^_acme_\w{32}euann$/);
+    await host.close();
+  });
+
   it('never become a second header, and no two values become one', async () => {
     const server = new Server(INFO);
     server.tool({ name: 'own' }, (_, call) => call.header('x-owner'));
