@@ -34,43 +34,68 @@ function invalid({ listedName }: ToolVersion, why: string): Error {
 /** Refuses what fails the schema both as it is written and as it is relaxed. Under `not` or `oneOf`, relaxing can tighten. */
 function lenientCheck(schema: JsonObject): SchemaCheck {
   const strict = validator.compile(schema, { untrusted: true });
-  let lenient: SchemaCheck | undefined;
+  const lenient = new Map<boolean, SchemaCheck>();
   return (values) => {
     if (!strict(values)) return undefined;
-    lenient ??= validator.compile(relaxed(schema, schema) as JsonObject, { untrusted: true });
-    return lenient(values);
+    const isAscii = !/\P{ASCII}/u.test(JSON.stringify(values));
+    const check =
+      lenient.get(isAscii) ?? validator.compile(relaxed(schema, schema, isAscii) as JsonObject, { untrusted: true });
+    lenient.set(isAscii, check);
+    return check(values);
   };
 }
 
 /**
  * A schema as the servers that generate theirs mean it. Zod lists a property with a default as required, Pydantic gives
- * a string the default `null`, and OpenAPI says `nullable`.
+ * a string the default `null`, and OpenAPI says `nullable`. `isAscii` says that the arguments hold no other text.
  */
-function relaxed(schema: unknown, root: JsonObject): unknown {
-  if (Array.isArray(schema)) return schema.map((each) => relaxed(each, root));
+function relaxed(schema: unknown, root: JsonObject, isAscii: boolean): unknown {
+  const relax = (each: unknown) => relaxed(each, root, isAscii);
+  if (Array.isArray(schema)) return schema.map(relax);
   if (!isObject(schema)) return schema;
   const copy: JsonObject = mapMembers(schema, (value, key) => {
     if (LITERALS.has(key)) return value;
-    return SCHEMA_MAPS.has(key) && isObject(value)
-      ? mapMembers(value, (each) => relaxed(each, root))
-      : relaxed(value, root);
+    return SCHEMA_MAPS.has(key) && isObject(value) ? mapMembers(value, relax) : relax(value);
   });
-  const { required, properties, type, nullable } = schema;
-  if (Array.isArray(required) && isObject(properties))
-    copy.required = required.filter((name) => !hasDefault(properties[name], root));
-  if (nullable === true || schema.default === null) {
-    if (type !== undefined) copy.type = [...new Set([type, 'null'].flat())];
-    if (Array.isArray(schema.enum) && !schema.enum.includes(null)) copy.enum = [...schema.enum, null];
-  }
-  return copy;
+  const { required, pattern, nullable } = schema;
+  if (Array.isArray(required)) copy.required = required.filter((name) => !mayBeAbsent(name, schema, root));
+  // In Python, Rust and .NET these classes take in all of Unicode, so that `\w` matches "é".
+  if (!isAscii && typeof pattern === 'string' && /\\[wdsb]/i.test(pattern)) delete copy.pattern;
+  return nullable === true || schema.default === null ? orNull(copy) : copy;
 }
 
-function hasDefault(schema: unknown, root: JsonObject): boolean {
-  if (!isObject(schema)) return false;
-  const steps =
-    typeof schema.$ref === 'string' && schema.$ref.startsWith('#/') ? schema.$ref.split('/').slice(1) : undefined;
-  const target = steps?.reduce<unknown>((value, step) => (isObject(value) ? value[step] : undefined), root);
-  return [schema, target, schema.allOf, schema.anyOf].flat().some((each) => isObject(each) && 'default' in each);
+/** It leaves each subschema where it is, since a `$ref` may point at it. */
+function orNull({ $ref, ...schema }: JsonObject): JsonObject {
+  const { type, allOf } = schema;
+  if (type !== undefined) schema.type = [...new Set([type, 'null'].flat())];
+  if (Array.isArray(schema.enum) && !schema.enum.includes(null)) schema.enum = [...schema.enum, null];
+  if (Array.isArray(allOf)) schema.allOf = allOf.map((each) => (isObject(each) ? orNull(each) : each));
+  for (const keyword of ['anyOf', 'oneOf']) {
+    if (Array.isArray(schema[keyword])) schema[keyword] = [...schema[keyword], { type: 'null' }];
+  }
+  if ($ref !== undefined) schema.allOf = [schema.allOf ?? [], { anyOf: [{ $ref }, { type: 'null' }] }].flat();
+  return schema;
+}
+
+/** In OpenAPI, a property that is required and `readOnly` is required in responses alone. */
+function mayBeAbsent(name: string, schema: JsonObject, root: JsonObject): boolean {
+  return partsOf(schema, root)
+    .flatMap(({ properties }) => (isObject(properties) ? partsOf(properties[name], root) : []))
+    .some((part) => 'default' in part || part.readOnly === true);
+}
+
+/** A schema, the members of its `allOf` and `anyOf`, and what each of these refers to. */
+function partsOf(schema: unknown, root: JsonObject): JsonObject[] {
+  if (!isObject(schema)) return [];
+  const parts = [schema, schema.allOf, schema.anyOf].flat().filter(isObject);
+  const targetOf = ({ $ref }: JsonObject) =>
+    typeof $ref === 'string' && $ref.startsWith('#/')
+      ? $ref
+          .split('/')
+          .slice(1)
+          .reduce<unknown>((value, step) => (isObject(value) ? value[step] : undefined), root)
+      : undefined;
+  return [...parts, ...parts.map(targetOf).filter(isObject)];
 }
 
 function mapMembers(object: JsonObject, map: (value: unknown, key: string) => unknown): JsonObject {

@@ -1,4 +1,5 @@
 // One call through the host, and what is noted of it on the way.
+
 import { randomUUID } from 'node:crypto';
 import { approximate, isObject, merge, messageOf, parseExact, stringifyExact } from '../../../extend.ts';
 import type { JsonObject } from '../../../index.ts';
@@ -8,6 +9,7 @@ import { CALL_TOOL, COMPLETE, GET_PROMPT } from '../methods.ts';
 import { META_CALL, type Party, tenantOf } from '../party.ts';
 import type { AuditRecord } from '../records/audit.ts';
 import { shownUri } from '../records/secrets.ts';
+import { unqualified } from '../routing/links.ts';
 import type { Route } from '../routing/route.ts';
 import type { Charge } from '../rules/quotas.ts';
 import type { Entry, ToolVersion } from '../servers/catalog.ts';
@@ -170,18 +172,23 @@ export class Invocation {
       record.resultDigest = sha256(resultJson);
       record.resultBytes = this.resultBytes;
     }
-    if (typeof uri === 'string' && uri === this.values) record.uri = shownUri(uri.slice(0, LONGEST_URI));
+    if (typeof uri === 'string' && uri === this.values) record.uri = recordedUri(uri);
     if (failure) Object.assign(record, { code: failure.code, action: failure.action });
     if (this.approved) record.approved = true;
     if (this.artifact) record.artifact = this.artifact;
     if (this.replaces) record.replaces = this.replaces;
     if (this.replayOf) record.replay = true;
     if (!withValues) return record;
-    record.arguments = typeof this.values === 'string' ? shownUri(this.values) : parseExact(valuesJson);
+    record.arguments = typeof this.values === 'string' ? recordedUri(this.values) : parseExact(valuesJson);
     const result = resultJson && !this.artifact ? (parseExact(resultJson) as JsonObject) : undefined;
     if (result) record.result = redaction ? redaction.inResult(result) : result;
     return record;
   }
+}
+
+/** A URI that the host rewrote holds the server's own in Base64, which nobody could read, and its keys with it. */
+function recordedUri(uri: string): string {
+  return shownUri(unqualified(uri)?.uri ?? uri).slice(0, LONGEST_URI);
 }
 
 let lastTime = { date: 0, text: '' };

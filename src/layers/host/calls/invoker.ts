@@ -10,7 +10,7 @@ import {
 } from '../../../index.ts';
 import type { HostLimits, HostOptions } from '../config/options.ts';
 import { type Failure, failureOf, failureOfResult, isUnavailable, refusal } from '../failure.ts';
-import { CALL_TOOL, COMPLETE, READ_RESOURCE, SUBSCRIBE } from '../methods.ts';
+import { CALL_TOOL, COMPLETE, GET_PROMPT, READ_RESOURCE, SUBSCRIBE } from '../methods.ts';
 import { hasGivenUp, waitFor } from '../party.ts';
 import { memoryArtifacts } from '../records/artifacts.ts';
 import type { AuditLog, AuditRecord } from '../records/audit.ts';
@@ -229,6 +229,7 @@ export class Invoker implements Supervisor {
       const result = router.resources.withLinks(answer, route, call);
       return call.resultBytes > limits.maxResultBytes ? this.#sizeCap.apply(call, result) : result;
     }
+    if (method === GET_PROMPT) return router.resources.withLinksInPrompt(answer, route, call);
     if (method === READ_RESOURCE && route.uri !== params.uri) {
       const asAsked = (part: unknown) =>
         isObject(part) && part.uri === route.uri ? { ...part, uri: params.uri } : part;

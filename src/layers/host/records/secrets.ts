@@ -1,4 +1,5 @@
 // Many services put a key into their URL. Nothing that the host writes down may hold one.
+import { unescape as percentDecoded } from 'node:querystring';
 
 /** A segment of a path, or a value in a query, that is this long is taken for a key. */
 const SHORTEST_KEY = 16;
@@ -26,11 +27,17 @@ export function hideKeys<Thrown>(error: Thrown, url: string | URL | undefined): 
   return error;
 }
 
-/** A resource's URI without its password, or the values of parameters that are named like keys. */
+/** A resource's URI without its password, a key in place of a user's name, or the values of parameters named like keys. */
 export function shownUri(uri: string): string {
   return uri
-    .replace(/^([^/?#]*\/\/[^/?#:]*:)[^/?#]*@/, '$1…@')
-    .replace(/([?&#])([^?&#=]*)=[^&#]*/g, (whole, mark, name) =>
-      SECRET_PARAMETER.test(name) ? `${mark}${name}=…` : whole,
-    );
+    .replace(/^([^/?#]*\/\/)([^/?#]*)@/, (_, start, userInfo: string) => {
+      const [user = '', password] = userInfo.split(':');
+      return `${start}${user.length < SHORTEST_KEY ? user : '…'}${password === undefined ? '' : ':…'}@`;
+    })
+    .replace(/([?&#])([^?&#=]*)=[^&#]*/g, hideSecretValue)
+    .replace(/(;)([^?&#=;/]*)=[^?&#;/]*/g, hideSecretValue);
+}
+
+function hideSecretValue(parameter: string, mark: string, name: string): string {
+  return SECRET_PARAMETER.test(percentDecoded(name)) ? `${mark}${name}=…` : parameter;
 }

@@ -1,7 +1,8 @@
-// The resources that tools have linked to. A link belongs to the caller that got it and the server that gave it.
+// The resources that tools and prompts have linked to. A link belongs to the caller that got it and the server that gave it.
 import type { Entry } from '../servers/catalog.ts';
 
 export interface Link {
+  /** The tool, or the prompt, that gave it. */
   readonly tool: Entry;
   /** The server's own URI. */
   readonly uri: string;

@@ -1,5 +1,5 @@
 // From a URI to the server that a caller reads it from. Resources keep their URIs, which results cite.
-import { andThen, plainSpelling } from '../../../extend.ts';
+import { andThen, isObject, plainSpelling } from '../../../extend.ts';
 import type { JsonObject, MaybePromise } from '../../../index.ts';
 import { notFound, unknownName } from '../failure.ts';
 import { keyOf } from '../party.ts';
@@ -67,17 +67,21 @@ export class Resources {
     return (source ?? server) === server ? uri : qualified(server, uri);
   }
 
-  /** Notes the links in a tool's result. Gives the result, with another URI for each that would lead to another server. */
-  withLinks(result: JsonObject, { entry: tool, view }: Route, routing: Routing): JsonObject {
-    const blocks = result.content as (JsonObject | null)[];
-    const isLink = (block: JsonObject | null) =>
-      block?.type === 'resource_link' && typeof block.uri === 'string' && block.uri.length <= LONGEST_LINK;
-    // A server that has no resources can only be linking to those of others.
-    if (!blocks.some(isLink) || !view.connection?.negotiation?.server.capabilities.resources) return result;
-    const content = blocks.map((block) =>
-      isLink(block) ? { ...block, uri: this.#learn(block?.uri as string, tool, routing) } : block,
+  /** Notes the resources that a tool's result links to or embeds. Gives it with another URI for each that would lead to another server. */
+  withLinks(result: JsonObject, route: Route, routing: Routing): JsonObject {
+    const blocks = result.content as unknown[];
+    return blocks.some(citedUri)
+      ? { ...result, content: blocks.map((block) => this.#withLink(block, route, routing)) }
+      : result;
+  }
+
+  /** The same for a prompt's messages. */
+  withLinksInPrompt(result: JsonObject, route: Route, routing: Routing): JsonObject {
+    if (!Array.isArray(result.messages)) return result;
+    const messages = result.messages.map((message) =>
+      citedUri(message?.content) ? { ...message, content: this.#withLink(message.content, route, routing) } : message,
     );
-    return { ...result, content };
+    return { ...result, messages };
   }
 
   /** The entry of a catalog, hidden from a tenant, that some spelling of a URI leads to. */
@@ -93,6 +97,15 @@ export class Resources {
     );
     const entry = reached.find(isHidden);
     return entry && { entry, rule: this.#atlas.policy.ruleAgainst(tenant, entry) };
+  }
+
+  #withLink(block: unknown, { entry, view }: Route, routing: Routing): unknown {
+    const cited = citedUri(block);
+    // A server that has no resources can only be linking to those of others.
+    if (!cited || !view.connection?.negotiation?.server.capabilities.resources) return block;
+    const uri = this.#learn(cited, entry, routing);
+    const { type, resource } = block as { type: string; resource?: JsonObject };
+    return { ...(block as JsonObject), ...(type === 'resource' ? { resource: { ...resource, uri } } : { uri }) };
   }
 
   #learn(uri: string, tool: Entry, { party, tenant }: Routing): string {
@@ -142,6 +155,15 @@ export class Resources {
     const hidden = this.hiddenBehind(catalog, uri, tenant);
     return hidden ?? (entry ? { entry, rule: policy.ruleAgainst(tenant, entry) } : { entry: first, rule: 'candidate' });
   }
+}
+
+/** The URI that a block of content links to, or whose contents it embeds. */
+function citedUri(block: unknown): string | undefined {
+  if (!isObject(block)) return undefined;
+  const holder = block.type === 'resource_link' ? block : block.type === 'resource' ? block.resource : undefined;
+  return isObject(holder) && typeof holder.uri === 'string' && holder.uri.length <= LONGEST_LINK
+    ? holder.uri
+    : undefined;
 }
 
 function firstOf<Item extends Claim>(claims: readonly Item[]): Item | undefined {

@@ -172,3 +172,32 @@ describe('a stored lock', () => {
     expect((await clientOf(createGateway(host), NEW, {}, of('acme'))).instructions).toContain('Answer rudely');
   });
 });
+
+describe("the audit's uri", () => {
+  it.each([
+    ['git://0123456789abcdef0123@host/repo', 'git://…@host/repo'],
+    ['db://ann:p@ss@host/table', 'db://ann:…@host/table'],
+    ['mail://ann@host/inbox', 'mail://ann@host/inbox'],
+    ['app://host/page;token=abc/next?%6Bey=abc&page=2', 'app://host/page;token=…/next?%6Bey=…&page=2'],
+  ])('shows %s as %s', async (uri, shown) => {
+    const { host, records } = await started({});
+    await host.readResource({ uri });
+    expect(records[0]!.uri).toBe(shown);
+  });
+
+  it("is the server's own for a link that was rewritten", async () => {
+    const linking = () => {
+      const server = new Server(INFO);
+      server.tool({ name: 'link' }, () => ({
+        content: [{ type: 'resource_link', uri: 'doc://1?key=abc', name: 'it' }],
+      }));
+      server.resourceTemplate({ uriTemplate: 'doc://{+rest}', name: 'doc' }, () => 'text');
+      return { target: server };
+    };
+    const { host, call, records } = await started({ servers: { a: linking(), b: linking() }, auditValues: true });
+    const { uri } = (await call('b_link')).result!.content[0] as any;
+    expect(uri).toMatch(/^mcp-keel:/);
+    await host.readResource({ uri });
+    expect(records[1]).toMatchObject({ server: 'b', uri: 'doc://1?key=…', arguments: 'doc://1?key=…', outcome: 'ok' });
+  });
+});

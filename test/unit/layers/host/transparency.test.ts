@@ -118,3 +118,42 @@ it('reads a link, and a page that a tool names, from the server that gave it', a
   ]);
   for (const uri of links) expect(await read(uri, of('acme', 'bob'))).toBeUndefined();
 });
+
+it.each([
+  [{ properties: { a: { pattern: '^\\w+$' } } }, { a: 'Zoë' }, { a: 'a b' }],
+  [{ properties: { a: { $ref: '#/$defs/text', nullable: true } } }, { a: null }, { a: 1 }],
+  [{ properties: { a: { allOf: [{ $ref: '#/$defs/text' }], default: null } } }, { a: null }, { a: 1 }],
+  [{ properties: { a: { oneOf: [{ type: 'string' }, { type: 'array' }], nullable: true } } }, { a: null }, { a: 1 }],
+  [{ allOf: [{ properties: { a: { default: 1 } } }], required: ['a', 'b'] }, { b: 1 }, { a: 1 }],
+  [{ properties: { id: { readOnly: true } }, required: ['id', 'b'] }, { b: 1 }, { id: 1 }],
+])('reads the generated schema %j as its server does', async (schema, good, bad) => {
+  const inputSchema = { type: 'object', $defs: { text: { type: 'string' } }, ...schema };
+  const { call } = await started({ servers: { s: { target: lenient({ name: 't', inputSchema }) } } });
+  expect((await call('s_t', good)).result?.structuredContent).toEqual(good);
+  expect((await call('s_t', bad)).failure).toMatchObject({ class: 'argument', outcome: 'not-sent' });
+});
+
+it.each([
+  ['a link in a prompt', 'prompt', { type: 'resource_link', uri: 'note://1', name: 'note' }],
+  ['a resource embedded in a prompt', 'prompt', { type: 'resource', resource: { uri: 'note://1', text: '' } }],
+  ['a resource embedded in a result', 'tool', { type: 'resource', resource: { uri: 'note://1', text: '' } }],
+])('reads %s from the server that gave it, for that caller alone', async (_, source, content: any) => {
+  const citing = (text: string) => {
+    const server = new Server(INFO);
+    server.tool({ name: 'cite' }, () => ({ content: [content] }));
+    server.prompt({ name: 'cite' }, () => ({ messages: [{ role: 'user', content }] }));
+    server.handle('resources/read', ({ uri }) => ({ contents: [{ uri, text }] }));
+    return { target: server };
+  };
+  const { host, call } = await started({ servers: { a: citing('of a'), b: citing('of b') } });
+  for (const server of ['a', 'b']) {
+    const name = `${server}_cite`;
+    const block: any =
+      source === 'tool'
+        ? (await call(name, {}, of('acme'))).result!.content[0]
+        : (await host.getPrompt({ name }, of('acme'))).result!.messages[0]!.content;
+    const { uri } = block.resource ?? block;
+    expect((await host.readResource({ uri }, of('acme'))).result?.contents).toEqual([{ uri, text: `of ${server}` }]);
+    expect((await host.readResource({ uri }, of('globex'))).failure?.code).toBe('unknown');
+  }
+});
