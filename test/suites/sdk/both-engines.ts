@@ -26,6 +26,8 @@ export function rawClient(child, answers = {}) {
     stderr += chunk;
   });
   createInterface({ input: child.stdout }).on('line', (line) => {
+    // Some packages print a banner on stdout.
+    if (!line.startsWith('{')) return;
     const { jsonrpc, id, ...message } = JSON.parse(line);
     if (message.method || !waiting.has(id)) heard.push(message);
     else waiting.get(id).resolve(message);

@@ -88,8 +88,8 @@ describe('token responses', () => {
     { token_type: 'BEARER', expires_in: '60', scope: null, id_token: 'opaque' },
     { token_type: undefined, expires_in: 60.5, scope: ['notes:read'], refresh_expires_in: 0 },
     { token_type: 'user', expires_in: 60, scope: 'notes:read,other', ok: true },
-    { token_type: 'BearerToken' },
-    { error: '' },
+    { token_type: 'BearerToken', expires_in: 60 },
+    { error: '', expires_in: 60 },
   ])('are read in spite of slips such as %j', async (change) => {
     const { issuer, notes, user } = await setUp();
     issuer.amend = (body) => ({ ...body, ...change });
