@@ -3,6 +3,16 @@ import { ExactNumber, isObject, stringifyExact } from '../../../extend.ts';
 import type { JsonObject } from '../../../index.ts';
 
 const HIDDEN = '[redacted]';
+/** How many times JSON may be quoted inside other JSON. What lies deeper is hidden whole, which bounds the work. */
+const MAX_QUOTING = 8;
+/** The fields of a result, and of its parts, that hold the protocol's own data and none of the server's. */
+const OWN_DATA = new Set(['annotations', 'icons', 'completion', 'inputRequests', 'requestState', 'task', 'data']);
+/** The fields whose names are the protocol's. They stay, so that "text" or "name" can be hidden in the data. */
+const OWN_NAMES = new Set(
+  'type role uri name title description mimeType size blob isError resultType ttlMs cacheScope _meta'.split(' '),
+);
+const PARTS = new Set(['content', 'contents', 'messages', 'resource']);
+const TEXT_TYPE = /^text\/|json/i;
 
 export class Redaction {
   readonly #fields: ReadonlySet<string>;
@@ -22,96 +32,117 @@ export class Redaction {
     return (isList ? after.map(([, item]) => item) : Object.fromEntries(after)) as Value;
   }
 
-  /** The protocol's own fields stay, so that a name such as "text" or "name" can be hidden in the data. */
   inResult(result: JsonObject): JsonObject {
-    const { content, structuredContent, contents, messages, _meta } = result;
-    const structured = this.inValue(structuredContent);
+    const structured = this.inValue(result.structuredContent);
     // Prose beside structured content tends to tell the same, in words in which no field can be found.
-    const keepsProse = structured === structuredContent;
-    const inPart = (part: unknown): unknown => {
-      if (!isObject(part)) return part;
-      const { text, resource, content: inner } = part;
-      const shown = typeof text === 'string' ? this.#inText(text) : text;
-      return withoutUndefined({
-        ...part,
-        text:
-          keepsProse || typeof text !== 'string' || (/^\s*[{[]/.test(text) && isJson(text))
-            ? shown
-            : stringifyExact(structured),
-        resource: inPart(resource),
-        content: inPart(inner),
-        _meta: this.inValue(part._meta),
-      });
+    const keepsProse = structured === result.structuredContent;
+    const inField = (key: string, value: unknown, part: JsonObject): unknown => {
+      if (part === result && key === 'structuredContent') return structured;
+      if (PARTS.has(key)) return Array.isArray(value) ? value.map(inPart) : inPart(value);
+      if (key === 'text' && typeof value === 'string')
+        return keepsProse || (/^\s*[{[]/.test(value) && isJson(value))
+          ? this.#inText(value)
+          : stringifyExact(structured);
+      if (key === 'blob' && typeof value === 'string' && TEXT_TYPE.test(`${part.mimeType}`)) return this.#inBlob(value);
+      // As a text, "data" is an image or a sound.
+      if (OWN_DATA.has(key) && (key !== 'data' || typeof value === 'string')) return value;
+      return !OWN_NAMES.has(key) && this.#hides(key) ? HIDDEN : this.inValue(value);
     };
-    const inParts = (parts: unknown) => (Array.isArray(parts) ? parts.map(inPart) : parts);
-    const hidden = { content: inParts(content), contents: inParts(contents), messages: inParts(messages) };
-    return withoutUndefined({ ...result, ...hidden, structuredContent: structured, _meta: this.inValue(_meta) });
+    const inPart = (part: unknown): unknown =>
+      isObject(part)
+        ? Object.fromEntries(Object.entries(part).map(([key, value]) => [key, inField(key, value, part)]))
+        : this.inValue(part);
+    return inPart(result) as JsonObject;
   }
 
   #hides(key: string): boolean {
     return this.#fields.has(key.toLowerCase());
   }
 
+  #inBlob(blob: string): string {
+    const text = Buffer.from(blob, 'base64').toString();
+    const shown = this.#inText(text);
+    return shown === text ? blob : Buffer.from(shown).toString('base64');
+  }
+
+  #inText(text: string, quoting = 0): string {
+    return quoting > MAX_QUOTING ? HIDDEN : this.#inJson(this.#inPython(text), quoting);
+  }
+
+  /** Python prints a dictionary with single quotation marks, and many servers answer with that. */
+  #inPython(text: string): string {
+    let [shown, copied] = ['', 0];
+    for (const { 0: whole, 1: key, index } of text.matchAll(PYTHON_KEY)) {
+      if (index < copied || !this.#hides(key as string)) continue;
+      shown += `${text.slice(copied, index + whole.length)}'${HIDDEN}'`;
+      copied = endOfValue(text, index + whole.length);
+    }
+    return shown + text.slice(copied);
+  }
+
   /**
    * Goes from one quotation mark to the next, and so finds JSON wherever it stands: alone, line by line, amid prose, or
-   * inside a string of other JSON. All else stays as it is written.
+   * inside a string of other JSON, also one that was cut short. All else stays as it is written.
    */
-  #inText(text: string): string {
+  #inJson(text: string, quoting: number): string {
     let [shown, copied] = ['', 0];
     for (let start = text.indexOf('"'); start !== -1; ) {
       const end = endOfString(text, start);
-      const literal = text.slice(start, end);
-      const inner = stringIn(literal);
+      const inner = unescaped(text.slice(start + 1, end - 1));
       COLON.lastIndex = end;
+      // The closing mark is tried as an opening one too, since a stray mark in prose would shift all pairs after it.
       let next = end - 1;
-      if (inner !== undefined && COLON.test(text) && this.#hides(inner)) {
+      if (COLON.test(text) && this.#hides(inner)) {
         const valueStart = COLON.lastIndex;
         shown += `${text.slice(copied, valueStart)}"${HIDDEN}"`;
         copied = next = endOfValue(text, valueStart);
-      } else if (inner?.includes('"')) {
-        const hidden = this.#inText(inner);
+      } else if (inner.includes('"')) {
+        const hidden = this.#inText(inner, quoting + 1);
         if (hidden !== inner) {
-          shown += text.slice(copied, start) + JSON.stringify(hidden);
-          copied = next = end;
+          shown += text.slice(copied, start) + JSON.stringify(hidden).slice(0, -1);
+          copied = next;
         }
       }
-      // The closing mark is tried as an opening one too, since a stray mark in prose would shift all pairs after it.
-      start = end > text.length ? -1 : text.indexOf('"', next);
+      start = text.indexOf('"', next);
     }
-    return copied === 0 ? text : shown + text.slice(copied);
+    return shown + text.slice(copied);
   }
 }
 
 const COLON = /\s*:\s*/y;
-const BARE_VALUE = /[^,}\]\n]*/y;
+const PYTHON_KEY = /[{,]\s*'([^'\n]{1,256})'[ \t]{0,8}:\s*/g;
+const ESCAPE = /\\(?:u([\da-fA-F]{4})|(["\\/bfnrt]))/g;
+const ESCAPED: Readonly<Record<string, string>> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t' };
 
 /** The place after the closing mark. It is past the end of the text if there is none. */
 function endOfString(text: string, start: number): number {
+  const mark = text[start];
   let at = start + 1;
-  while (at < text.length && text[at] !== '"') at += text[at] === '\\' ? 2 : 1;
+  while (at < text.length && text[at] !== mark) at += text[at] === '\\' ? 2 : 1;
   return at + 1;
 }
 
-/** A value that is never closed is hidden to the end of the text. */
+/** A value that is never closed is hidden to the end of the text. Brackets may follow a word, as in `date(2001, 2, 3)`. */
 function endOfValue(text: string, start: number): number {
-  if (text[start] === '"') return endOfString(text, start);
-  if (text[start] !== '{' && text[start] !== '[') {
-    BARE_VALUE.lastIndex = start;
-    return start + (BARE_VALUE.exec(text)?.[0].trimEnd().length ?? 0);
-  }
+  if (text[start] === '"' || text[start] === "'") return endOfString(text, start);
   let [at, depth] = [start, 0];
-  do {
-    const character = text[at];
-    if (character === '{' || character === '[') depth++;
-    if (character === '}' || character === ']') depth--;
-    at = character === '"' ? endOfString(text, at) : at + 1;
-  } while (depth > 0 && at < text.length);
-  return at;
+  while (at < text.length) {
+    const character = text[at] as string;
+    if (depth === 0 && ',}]\n'.includes(character)) break;
+    if ('{[('.includes(character)) depth++;
+    else if (depth > 0 && '}])'.includes(character) && --depth === 0 && '{['.includes(text[start] as string))
+      return at + 1;
+    at = depth > 0 && `"'`.includes(character) ? endOfString(text, at) : at + 1;
+  }
+  return start + text.slice(start, at).trimEnd().length;
 }
 
-function stringIn(literal: string): string | undefined {
-  if (!literal.includes('\\')) return literal.slice(1, -1);
-  return isJson(literal) ? JSON.parse(literal) : undefined;
+/** Unlike `JSON.parse`, it leaves an escape that JSON lacks as it is, and does not throw, which is slow. */
+function unescaped(text: string): string {
+  if (!text.includes('\\')) return text;
+  return text.replace(ESCAPE, (_, code: string | undefined, letter: string) =>
+    code ? String.fromCharCode(Number.parseInt(code, 16)) : (ESCAPED[letter] ?? letter),
+  );
 }
 
 function isJson(text: string): boolean {
@@ -121,8 +152,4 @@ function isJson(text: string): boolean {
   } catch {
     return false;
   }
-}
-
-function withoutUndefined(object: JsonObject): JsonObject {
-  return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined));
 }

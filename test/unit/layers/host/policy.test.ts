@@ -197,9 +197,42 @@ describe('redaction', () => {
         '{"pin":"[redacted]","b":"ssn"}\n{"\\u0073sn":"[redacted]"}',
       'A 5" disk:\n```json\n{"ssn": "1"}\n```': 'A 5" disk:\n```json\n{"ssn": "[redacted]"}\n```',
       '{"row":"{\\"ssn\\":1}"}': '{"row":"{\\"ssn\\":\\"[redacted]\\"}"}',
+      '{"error":"Field \'ssn\': missing"}': '{"error":"Field \'ssn\': missing"}',
       '[{"ssn":["cut sho': '[{"ssn":"[redacted]"',
+      '{"row":"{\\"ssn\\":1,\\"cut': '{"row":"{\\"ssn\\":\\"[redacted]\\",\\"cut',
+      '"a" \\"pin\\":1} "ssn":2': '"a" \\"pin\\":\\"[redacted]\\"} "ssn":"[redacted]"',
+      "It's [{'ssn': '1, 2', 'pin': date(1, 2), 'a': 3}]": "It's [{'ssn': '[redacted]', 'pin': '[redacted]', 'a': 3}]",
+      "{\"out\":\"{'pin': [']'], 'a': 1}\"}": "{\"out\":\"{'pin': '[redacted]', 'a': 1}\"}",
     };
     for (const [text, expected] of Object.entries(texts)) expect(await inText(text)).toBe(expected);
+  });
+
+  it('leaves a long text with escapes that JSON lacks, and hides what is quoted too deeply', async () => {
+    const { inText } = await redacting();
+    const paths = '"C:\\x" '.repeat(5000);
+    expect(await inText(`${paths}"pin":1`)).toBe(`${paths}"pin":"[redacted]"`);
+    const deep = Array.from({ length: 11 }).reduce<string>((text) => JSON.stringify(text), 'needle');
+    expect(await inText(deep)).not.toContain('needle');
+  });
+
+  it('covers JSON that is sent as a blob, links, and fields that the protocol does not have', async () => {
+    const { give } = await redacting();
+    const resultWith = (ssn: string) => {
+      const json = JSON.stringify({ name: 'Zoë', ssn });
+      const blob = Buffer.from(json).toString('base64');
+      const content = [
+        { type: 'resource', resource: { uri: 'hr://1', mimeType: 'application/json', blob } },
+        { type: 'resource_link', uri: 'hr://1', name: 'one', description: json },
+        { type: 'text', text: 'One', data: { ssn } },
+      ];
+      return { content, toolResult: [{ ssn }], ssn };
+    };
+    const { content, ...rest } = resultWith('[redacted]');
+    const [embedded, link, text] = content as any[];
+    expect(await give(resultWith('123'))).toMatchObject({
+      ...rest,
+      content: [{ resource: { blob: embedded.resource.blob } }, { description: link.description }, text],
+    });
   });
 
   it('gives the same for any value as text and as structured content', async () => {
