@@ -184,6 +184,38 @@ describe('a save', () => {
     expect(await (await clientAt(url, tokenOf('default'), HANDSHAKE)).say('w_word')).toBe('hello');
   });
 
+  test('without the last key admits nobody', async () => {
+    const { save, serve } = site({ w: worker() }, { keys: keysOf('default') });
+    const { url, says } = await serve();
+    save({ keys: undefined });
+    await says(/nobody may call/);
+    const answers = [await post(url), await post(url, { authorization: `Bearer ${tokenOf('default')}` })];
+    expect(answers.map(({ status }) => status)).toEqual([401, 401]);
+  });
+
+  test('of a bad file still ends the keys whose tokens were taken away, and their streams', async () => {
+    const names = ['kept', 'removed', 'changed', 'rotated', 'deleted'];
+    const inline = (name: string) => ({ token: tokenOf(name) });
+    const keys = { kept: inline('kept'), rotated: { tokenFile: 'rotated' }, deleted: { tokenFile: 'deleted' } };
+    const { path, save, serve } = site({ w: worker() });
+    for (const name of ['rotated', 'deleted']) path(name, tokenOf(name));
+    save({ keys: { ...keys, removed: inline('removed'), changed: inline('changed') } });
+    const { url, says } = await serve();
+    const clients = await Promise.all(names.map((name) => clientAt(url, tokenOf(name))));
+    const streams = await Promise.all(clients.map(({ client }) => client.listen({ toolsListChanged: true }, () => {})));
+    const answers = () => Promise.all(clients.map(({ say }) => say('w_word').catch(({ status }) => status)));
+
+    save({ keys: { ...keys, changed: inline('new') }, tennants: {} });
+    await says(/last good one stays/);
+    expect(await answers()).toEqual(['hello', 401, 401, 'hello', 'hello']);
+    path('mcp.json', '{,');
+    await says(/mcp\.json:1:2/);
+    path('rotated', tokenOf('another'));
+    rmSync(path('deleted'));
+    await Promise.all(streams.slice(1).map((stream) => stream!.closed));
+    expect(await answers()).toEqual(['hello', 401, 401, 401, 401]);
+  });
+
   test('of a bad file is reported with its line, and holds up neither calls nor the lock', async () => {
     const { path, save, serve, command } = site({ w: worker() });
     const { url, says } = await serve();

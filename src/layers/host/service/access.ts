@@ -9,12 +9,15 @@ import { withPackages } from './optional.ts';
 
 /** What one version of the file says of it. */
 export class Access implements Guard {
-  readonly #keys: Keys | undefined;
+  /** Admits nobody. */
+  static readonly CLOSED = new Access(undefined, undefined, undefined);
+
+  readonly keys: Keys | undefined;
   readonly #auth: JsonObject | undefined;
   readonly #protection: Guard | undefined;
 
   private constructor(keys: Keys | undefined, auth: JsonObject | undefined, protection: Guard | undefined) {
-    this.#keys = keys;
+    this.keys = keys;
     this.#auth = auth;
     this.#protection = protection;
   }
@@ -38,13 +41,14 @@ export class Access implements Guard {
 
   authenticate(request: HttpRequest): ReturnType<Guard['authenticate']> {
     const header = request.header('authorization');
-    return this.#keys?.callerOf(header) ?? this.#protection?.authenticate(request) ?? unauthorized(header);
+    return this.keys?.callerOf(header) ?? this.#protection?.authenticate(request) ?? unauthorized(header);
   }
 
-  /** Whether a header that `before` let in still stands for the same caller. */
-  stillAdmits(header: string | undefined, before: Access): boolean {
-    const caller = before.#keys?.callerOf(header);
-    return caller ? isDeepStrictEqual(caller, this.#keys?.callerOf(header)) : this.#protection === before.#protection;
+  /** Gives a test of whether a later version, or this one with fewer keys, takes a header for the same caller. */
+  admissionOf(header: string | undefined): (later: Access) => boolean {
+    const caller = this.keys?.callerOf(header);
+    return (later) =>
+      caller ? isDeepStrictEqual(caller, later.keys?.callerOf(header)) : later.#protection === this.#protection;
   }
 }
 

@@ -17,7 +17,7 @@ import type { Configuration } from '../config/keel-section.ts';
 import { configError } from '../config/mistakes.ts';
 import type { HttpSettings } from '../config/service-settings.ts';
 import { LISTEN } from '../methods.ts';
-import type { Access } from './access.ts';
+import { Access } from './access.ts';
 
 const DEFAULT_ADDRESS = '127.0.0.1';
 const HEALTH = /^\/(healthz|readyz)(?:\?|$)/;
@@ -34,8 +34,8 @@ export class HttpFront {
   readonly #address: string;
   /** What keeps it from being ready, as words that tell nothing of its servers. */
   readonly #obstacles: () => string[];
-  /** The responses that last until their client leaves, each with the credentials that opened it. */
-  readonly #streams = new Map<ServerResponse, string | undefined>();
+  /** The responses that last until their client leaves, each with a test of the credentials that opened it. */
+  readonly #streams = new Map<ServerResponse, (access: Access) => boolean>();
   #settings: HttpSettings = {};
   #access: Access | undefined;
   #handler: NodeHandler | undefined;
@@ -58,13 +58,15 @@ export class HttpFront {
   }
 
   /** Throws for a mistake in the file. */
-  prepare(configuration: Configuration, access: Access | undefined): Prepared {
+  prepare(configuration: Configuration, written: Access | undefined): Prepared {
     const settings = configuration.service('http') ?? {};
     const { path = '/mcp', allowedHosts, allowedOrigins, limits } = settings;
-    if (!access && !isOnLoopback(this.#address)) {
+    if (!written && !isOnLoopback(this.#address)) {
       const message = `anyone who can reach ${quote(this.#address)} could call every tool. Give "keys" or "auth" under "keel", or listen at ${DEFAULT_ADDRESS}`;
       configuration.refuse([{ path: ['http', 'host'], message }]);
     }
+    // Whoever takes out the last key means to lock its bearer out, and a proxy may lead here from anywhere.
+    const access = written ?? (this.#access && Access.CLOSED);
     // An endpoint has a guard or none for good. Keys and issuers change behind its guard, and disturb no call.
     const isSame =
       this.#handler !== undefined &&
@@ -72,7 +74,7 @@ export class HttpFront {
       isDeepStrictEqual(endpointOf(settings), endpointOf(this.#settings));
     let handler: NodeHandler | undefined;
     try {
-      const options: HttpOptions = { path, allowedHosts, allowedOrigins, limits, auth: access && this.#guard(access) };
+      const options: HttpOptions = { path, allowedHosts, allowedOrigins, limits, auth: access && this.#guard };
       handler = isSame ? undefined : createNodeHandler(this.#server, options);
     } catch (error) {
       configuration.refuse([{ path: ['http'], message: messageOf(error) }]);
@@ -101,38 +103,36 @@ export class HttpFront {
     this.#isRefusing = true;
   }
 
+  endRevokedStreams(): void {
+    for (const [response, isAdmitted] of this.#streams) if (!isAdmitted(this.#access as Access)) response.destroy();
+  }
+
   async close(): Promise<void> {
     await this.#handler?.close();
     await this.#serving?.close();
   }
 
   #apply(settings: HttpSettings, access: Access | undefined, handler: NodeHandler | undefined): void {
-    const before = this.#access;
     this.#settings = settings;
     this.#access = access;
     if (handler) {
       this.#handler?.close();
       this.#handler = handler;
     }
-    for (const [response, credentials] of this.#streams) {
-      if (before && access && !access.stillAdmits(credentials, before)) response.destroy();
-    }
+    this.endRevokedStreams();
   }
 
-  /** `first` serves an endpoint that is draining after the file has lost its last guard. */
-  #guard(first: Access): Guard {
-    return {
-      route: (request) => (this.#access ?? first).route(request),
-      authenticate: (request) => (this.#access ?? first).authenticate(request),
-    };
-  }
+  readonly #guard: Guard = {
+    route: (request) => (this.#access as Access).route(request),
+    authenticate: (request) => (this.#access as Access).authenticate(request),
+  };
 
   /** A probe names the machine by its address, so the health endpoints come before the check of `Host`. */
   readonly #serve: RequestListener = (request, response) => {
     const probe = HEALTH.exec(request.url as string)?.[1];
     if (probe) return this.#answerProbe(probe, response);
-    if (isStream(request)) {
-      this.#streams.set(response, request.headers.authorization);
+    if (this.#access && isStream(request)) {
+      this.#streams.set(response, this.#access.admissionOf(request.headers.authorization));
       response.on('close', () => this.#streams.delete(response));
     }
     this.#handler?.(request, response);

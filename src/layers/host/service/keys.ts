@@ -1,7 +1,8 @@
 // Static tokens.
 import { randomUUID } from 'node:crypto';
-import { messageOf, quote } from '../../../extend.ts';
+import { isObject, messageOf, quote } from '../../../extend.ts';
 import type { Caller } from '../../../index.ts';
+import { valueAt } from '../config/formats.ts';
 import { readText } from '../config/jsonc.ts';
 import type { Configuration } from '../config/keel-section.ts';
 import type { Mistake } from '../config/mistakes.ts';
@@ -10,6 +11,8 @@ import { DEFAULT_TENANT } from '../party.ts';
 import { sha256 } from '../values.ts';
 
 const TOKEN = /^[\x21-\x7e]{16,4096}$/;
+/** A token that may come from a variable, which cannot have changed. */
+const REFERENCE = /[${%]/;
 const BEARER = /^bearer +/i;
 
 export class Keys {
@@ -19,6 +22,7 @@ export class Keys {
    */
   readonly #salt = randomUUID();
   readonly #callers = new Map<string, Caller>();
+  readonly #tokenFiles = new Map<string, string>();
 
   /** Throws for a mistake, which never quotes a token. `beforeReading` gets each token's file. */
   constructor(
@@ -32,7 +36,10 @@ export class Keys {
       try {
         const { tenant = DEFAULT_TENANT } = key;
         if (tenants && !Object.hasOwn(tenants, tenant)) throw new Error(`there is no tenant ${quote(tenant)}`);
-        if (key.tokenFile !== undefined) beforeReading(key.tokenFile);
+        if (key.tokenFile !== undefined) {
+          beforeReading(key.tokenFile);
+          this.#tokenFiles.set(name, key.tokenFile);
+        }
         const digest = sha256(this.#salt + tokenOf(key));
         const twin = this.#callers.get(digest);
         if (twin) throw new Error(`has the same token as ${quote(twin.subject)}`);
@@ -42,6 +49,31 @@ export class Keys {
       }
     }
     configuration.refuse(mistakes);
+  }
+
+  /**
+   * Ends the keys whose tokens the operator has taken away, and gives their names. It is for a version of the file that
+   * is refused, so `written` is whatever that has as its `keys`.
+   */
+  revoke(written: unknown, beforeReading: (file: string) => void): string[] {
+    for (const file of this.#tokenFiles.values()) beforeReading(file);
+    const isHeldBy = (key: Key, digest: string): boolean => {
+      try {
+        return sha256(this.#salt + tokenOf(key)) === digest;
+      } catch {
+        return false;
+      }
+    };
+    const isRevoked = (name: string, digest: string): boolean => {
+      if (isObject(written) && !Object.hasOwn(written, name)) return true;
+      const token = valueAt(written, [name, 'token']);
+      if (typeof token === 'string' && !REFERENCE.test(token)) return !isHeldBy({ token }, digest);
+      const tokenFile = this.#tokenFiles.get(name);
+      return tokenFile !== undefined && !isHeldBy({ tokenFile }, digest);
+    };
+    const ended = [...this.#callers].filter(([digest, { subject }]) => isRevoked(subject as string, digest));
+    for (const [digest] of ended) this.#callers.delete(digest);
+    return ended.map(([, { subject }]) => subject as string);
   }
 
   /** Takes an `Authorization` header. */

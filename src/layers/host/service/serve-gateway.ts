@@ -1,10 +1,12 @@
 // A gateway from one file: its start, its reloads and its end.
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf, quote } from '../../../extend.ts';
+import { messageOf, noop, quote } from '../../../extend.ts';
 import type { MaybePromise, Server } from '../../../index.ts';
 import { serveStdio } from '../../../node/index.ts';
 import type { RedisScripts } from '../../redis/index.ts';
 import { readConfiguration } from '../config/config-file.ts';
+import { valueAt } from '../config/formats.ts';
+import { documentReader } from '../config/jsonc.ts';
 import { type Configuration, lockFileOf } from '../config/keel-section.ts';
 import { configError } from '../config/mistakes.ts';
 import type { HostOptions } from '../config/options.ts';
@@ -142,6 +144,27 @@ class Service implements Reloadable {
   }
 
   async reconfigure(): Promise<void> {
+    try {
+      await this.#takeUpFile();
+    } catch (error) {
+      await this.#revokeKeys();
+      throw error;
+    }
+  }
+
+  /** A mistake elsewhere in the file must not keep a token alive that the operator has taken away. */
+  async #revokeKeys(): Promise<void> {
+    const front = this.#front;
+    if (!front?.access?.keys) return;
+    const written = await documentReader()
+      .then((read) => valueAt(read(this.#file).value, ['keel', 'keys']))
+      .catch(noop);
+    for (const name of front.access.keys.revoke(written, (file) => this.#files.note(file)))
+      this.parts.events.tell('reload', `The key ${quote(name)} has ended, since its token was taken away`);
+    front.endRevokedStreams();
+  }
+
+  async #takeUpFile(): Promise<void> {
     const configuration = await this.#read();
     const options = await this.#hostOptions(configuration);
     const fixed = this.#fixedIn(configuration);
@@ -153,6 +176,11 @@ class Service implements Reloadable {
       throw error;
     }
     front?.apply();
+    if (this.#front?.access === Access.CLOSED)
+      this.parts.events.tell(
+        'fault',
+        'Without keel.keys and keel.auth, nobody may call. Opening the gateway to all needs a restart',
+      );
     const stale = Object.keys(fixed).filter((key) => !isDeepStrictEqual(fixed[key], this.#fixed[key]));
     if (stale.length > 0)
       this.parts.events.tell('fault', `A change to ${stale.map((key) => `keel.${key}`).join(', ')} needs a restart`);
