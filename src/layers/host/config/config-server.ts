@@ -6,7 +6,7 @@ import { isObject, messageOf, quote } from '../../../extend.ts';
 import type { JsonObject } from '../../../index.ts';
 import type { Target } from '../../../node/index.ts';
 import type { ToolMarks } from '../marks.ts';
-import { firstForShell, holdsCredentials, isZedExtension, namesCredential } from './foreign-entry.ts';
+import { firstForShell, holdsCredentials, isZedExtension, namesCredential, restrictionFor } from './foreign-entry.ts';
 import { readText } from './jsonc.ts';
 import { FLAG, fields, listOf, type Mistake, mapOf, mistakesIn, type Path, TEXT } from './mistakes.ts';
 import { serverFields } from './option-checks.ts';
@@ -92,6 +92,7 @@ export function serverOf(entry: unknown, path: Path, reading: Reading): ServerSe
   const written = given as Written & JsonObject;
   const target = targetOf(written, path, reading);
   if (target) reading.mistakes.push(...lostCredentials(written, path, Object.keys(properties)));
+  reading.mistakes.push(...lostRestrictions(written, path, Object.keys(properties)));
   const { keel = {}, disabledTools = [], excludeTools = [], includeTools = written.tools } = written;
   const tools = new Map<string, ToolMarks>(Object.entries(keel.tools ?? {}));
   for (const name of [...disabledTools, ...excludeTools]) tools.set(name, { ...tools.get(name), disabled: true });
@@ -100,6 +101,15 @@ export function serverOf(entry: unknown, path: Path, reading: Reading): ServerSe
   return (
     target && { ...keel, target, ...(tools.size > 0 && { tools: Object.fromEntries(tools) }), ...(only && { only }) }
   );
+}
+
+/** The keys with which another host would switch the server or some of its tools off. They may stay beside ours. */
+function lostRestrictions(written: JsonObject, path: Path, known: readonly string[]): Mistake[] {
+  return Object.entries(written).flatMap(([key, value]) => {
+    const ours = known.includes(key) ? undefined : restrictionFor(key, value);
+    if (ours === undefined || ours in written) return [];
+    return { path: [...path, key], message: `is a restriction that would not be applied. Give ${quote(ours)} too` };
+  });
 }
 
 /** The keys that hold credentials which would never reach the server. */

@@ -14,12 +14,13 @@ export interface Exclusion {
   readonly tools: readonly string[];
 }
 
-/** Gemini CLI's, in its present and its older form, and then Claude Code's. */
+/** Gemini CLI's, in its present and its older form, then Claude Code's, and one that other hosts have. */
 const EXCLUDED: readonly Path[] = [
   ['mcp', 'excluded'],
   ['excludeMCPServers'],
   ['disabledMcpServers'],
   ['disabledMcpjsonServers'],
+  ['disabledServers'],
 ];
 const ALLOWED: readonly Path[] = [['mcp', 'allowed'], ['allowMCPServers']];
 const NOT_APPLIED: readonly Path[] = [['allowedMcpServers'], ['deniedMcpServers'], ['mcp', 'serverCommand']];
@@ -36,16 +37,11 @@ export function exclusionsOf(
 ): (server: string) => Exclusion {
   const excluded = namesAt(root, [...EXCLUDED, ...(project ? [[...project, 'disabledMcpServers']] : [])], mistakes);
   const allowed = namesAt(root, ALLOWED, mistakes);
-  for (const path of NOT_APPLIED.filter((each) => valueAt(root, each) != null)) {
-    mistakes.push({
-      path,
-      message: 'cannot be applied here. Give each server an entry, and switch some off with "disabled": true',
-    });
-  }
+  mistakes.push(...notApplied(root));
   for (const name of basename(file) === '.mcp.json' ? CLAUDE_SETTINGS : []) {
     if (!existsSync(join(dirname(file), name))) continue;
     const settings = read(join(dirname(file), name));
-    const itsMistakes: Mistake[] = [];
+    const itsMistakes = notApplied(settings.value);
     for (const list of namesAt(settings.value, EXCLUDED, itsMistakes))
       excluded.push({ ...list, key: `${list.key} of ${name}` });
     settings.refuse(itsMistakes);
@@ -55,6 +51,15 @@ export function exclusionsOf(
     if (list || dialect !== 'opencode') return { by: list?.key, tools: [] };
     return opencodeExclusion(root, server, mistakes);
   };
+}
+
+function notApplied(root: unknown): Mistake[] {
+  const message = 'cannot be applied here. Give each server an entry, and switch some off with "disabled": true';
+  const deniesNothing = (path: Path, value: unknown) => path[0] === 'deniedMcpServers' && `${value}` === '';
+  return NOT_APPLIED.flatMap((path) => {
+    const value = valueAt(root, path);
+    return value == null || deniesNothing(path, value) ? [] : { path, message };
+  });
 }
 
 function namesAt(root: unknown, paths: readonly Path[], mistakes: Mistake[]): { key: string; names: Set<string> }[] {
@@ -67,22 +72,29 @@ function namesAt(root: unknown, paths: readonly Path[], mistakes: Mistake[]): { 
   });
 }
 
-/** opencode names a tool `<server>_<tool>`, and has patterns of those under `tools` and `permission`. The last one counts. */
+/**
+ * opencode names a tool `<server>_<tool>`, or in some versions `mcp__<server>__<tool>`, with `_` for a server's odd
+ * characters. It has patterns of those under `tools` and `permission`, and the last one counts.
+ */
 function opencodeExclusion(root: JsonObject, server: string, mistakes: Mistake[]): Exclusion {
-  const prefix = `${server}_`;
+  const plain = server.replace(/[^\w-]/g, '_');
   const tools = new Set<string>();
   let by: string | undefined;
   for (const key of ['tools', 'permission']) {
-    for (const [pattern, rule] of Object.entries(isObject(root[key]) ? root[key] : {})) {
-      const isOff = rule === false || rule === 'deny';
+    // A single word stands for every tool, and a rule may itself be patterns of a tool's input.
+    const rules = isObject(root[key]) ? root[key] : root[key] === 'deny' ? { '*': 'deny' } : {};
+    for (const [pattern, rule] of Object.entries(rules)) {
+      const isOff = rule === false || (isObject(rule) ? rule['*'] : rule) === 'deny';
       const [start = ''] = pattern.split(/[*?]/);
+      const fits = (each: string) => start.startsWith(each) || each.startsWith(start);
+      const prefix = [`${plain}_`, `mcp__${plain}__`].find(fits) ?? `${server}_`;
       const isExact = start === pattern;
       if (pattern === server || (pattern === `${start}*` && prefix.startsWith(start))) {
         by = isOff ? `${key}.${pattern}` : undefined;
         tools.clear();
       } else if (isExact && pattern.startsWith(prefix)) {
         tools[isOff ? 'add' : 'delete'](pattern.slice(prefix.length));
-      } else if (!isExact && isOff && (start.startsWith(prefix) || prefix.startsWith(start))) {
+      } else if (!isExact && isOff && fits(prefix)) {
         const message = `may match some tools of ${server}, which cannot be applied here. Name each tool in full`;
         mistakes.push({ path: [key, pattern], message });
       }

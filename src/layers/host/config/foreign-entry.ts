@@ -53,6 +53,16 @@ export function holdsCredentials(key: string, value: unknown): boolean {
   return saysSomething && (namesCredential(key) || (isObject(value) && isObject(value.headers)));
 }
 
+const SWITCH = /^(?:is_?)?(?:active|enabled?)$/i;
+const TOOL_LIST = /^(?:(allow|enable|include)|block|deny|denie|disallow|exclude|disable)(?:e?d)?_?tools$/i;
+
+/** For a key that we do not read and that restricts a server in its host, gives what to write instead. */
+export function restrictionFor(key: string, value: unknown): string | undefined {
+  if (SWITCH.test(key)) return value === false ? 'disabled' : undefined;
+  const list = Array.isArray(value) && value.length > 0 && TOOL_LIST.exec(key);
+  return list ? (list[1] ? 'includeTools' : 'excludeTools') : undefined;
+}
+
 /** Whether an entry only gives settings to a Zed extension, which knows the command. */
 export function isZedExtension(entry: JsonObject): boolean {
   return entry.source === 'extension' || entry.settings !== undefined;

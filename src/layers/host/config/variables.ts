@@ -45,10 +45,10 @@ export type Expand = (text: string, path: Path, reader?: Reader) => string;
 type Lookup = string | { problem: string };
 
 const BRACED = /\$\{[^}]*(?:\}|$)/;
-/** `~/notes` and `--dir=~/notes`. */
-const HOME = /(?<=^|^-[\w-]{1,64}=)~(?=$|[/\\])/;
+/** `~/notes`, `--dir=~/notes`, `type=bind,src=~/a` and `/bin:~/bin`, but not another machine's `host:~/a` or `?dir=~/a`. */
+const HOME = /~(?=$|[/\\])(?<=(?:^|^[\w.,=/~-]{1,256}[=,]|^[/~$]\S{0,1024}:)~)/;
 /** `$TOKEN` where it can hardly be meant as it stands, unlike in `pa$WORD` or `$filter`. */
-const PLAINLY_BARE = /(?<=^|[\s=:])\$[A-Z_][A-Z\d_]+(?!\w)/;
+const PLAINLY_BARE = /(?<=^|[\s=:/,;@"'])\$[A-Z_][A-Z\d_]+(?!\w)/;
 const OWN_FORMS: Readonly<Record<Dialect, readonly RegExp[]>> = {
   common: [PLAINLY_BARE],
   gemini: [/\$[A-Za-z_]\w*/],

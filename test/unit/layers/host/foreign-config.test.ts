@@ -144,6 +144,50 @@ it("takes an input's default, unless a value is given", async () => {
   expect((await serversOf(file, { inputs: { b: 'given' } })).s.target.args).toEqual(['usual', 'given']);
 });
 
+it('fills in ~ and $NAME inside lists, mounts, paths and JSON, but not the home of another machine', async () => {
+  const texts = {
+    'type=bind,src=~/a': `type=bind,src=${home}/a`,
+    '--env=FILE=~/a': `--env=FILE=${home}/a`,
+    '~/a,~/b': `${home}/a,${home}/b`,
+    '/bin:~/bin': `/bin:${home}/bin`,
+    'https://a.example/$TOKEN/mcp': 'https://a.example/hush/mcp',
+    '{"key":"$TOKEN"}': '{"key":"hush"}',
+    'ada@box:~/a': 'ada@box:~/a',
+    'https://a.example/$metadata?dir=~/a': 'https://a.example/$metadata?dir=~/a',
+  };
+  expect(await targetOf({ ...x, args: Object.keys(texts) })).toMatchObject({ args: Object.values(texts) });
+});
+
+describe("another host's restriction", () => {
+  it.each([
+    [{ isActive: false }, 'disabled', false],
+    [{ allowedTools: ['a'] }, 'includeTools', ['a']],
+    [{ enabled_tools: ['a'] }, 'includeTools', ['a']],
+    [{ blockedTools: ['a'] }, 'excludeTools', ['a']],
+  ])('%j is refused until ours stands beside it', async (theirs, ours, value) => {
+    await expect(targetOf({ ...x, ...theirs })).rejects.toThrow(`would not be applied. Give "${ours}" too`);
+    expect(await targetOf({ ...x, ...theirs, [ours]: value })).toMatchObject(x);
+  });
+
+  it("is refused in Claude Code's settings beside the file, unless it denies nothing", async () => {
+    const file = saved('.mcp.json', { mcpServers: { s: x, off: x }, disabledServers: ['off'] });
+    saved('.claude/settings.json', { deniedMcpServers: [] });
+    expect(running(await serversOf(file))).toEqual(['s']);
+    saved('.claude/settings.json', { deniedMcpServers: [{ serverName: 's' }] });
+    await expect(serversOf(file)).rejects.toThrow(/settings\.json:2:2: deniedMcpServers: cannot be applied/);
+  });
+
+  it.each([
+    [{ permission: 'deny' }, { disabled: true }],
+    [{ tools: { 'my_notes_*': false } }, { disabled: true }],
+    [{ permission: { my_notes_drop: { '*': 'deny' } } }, { tools: { drop: { disabled: true } } }],
+    [{ permission: { mcp__my_notes__drop: 'deny' } }, { tools: { drop: { disabled: true } } }],
+  ])("holds in opencode's form %j", async (rules, expected) => {
+    const file = saved('opencode.json', { mcp: { 'my.notes': { type: 'local', command: ['x'] } }, ...rules });
+    expect((await serversOf(file))['my.notes']).toMatchObject(expected);
+  });
+});
+
 it('fills in ~ and $NAME where they can mean nothing else', async () => {
   const literal = ['a~/b', '~1.2', 'pa$TOKEN', '$filter', '$5', '{env:TOKEN}', '$OWN'];
   const args = ['~', '--dir=~/a', '--key=$TOKEN', '#{$}TOKEN', ...literal];
