@@ -1,12 +1,13 @@
 // The operator's work on the lock, from a process of its own. Running gateways pick up what it writes there.
 import { existsSync } from 'node:fs';
-import { quote, within } from '../../extend.ts';
+import { messageOf, quote, within } from '../../extend.ts';
 import { McpError } from '../../index.ts';
 import type { Comparison, Sample } from './calls/compare.ts';
 import { configError } from './config/mistakes.ts';
 import type { HostOptions } from './config/options.ts';
 import { Host, type ServerStatus } from './host.ts';
 import { ALL_TENANTS, DEFAULT_TENANT, localUserIn } from './party.ts';
+import { fileSink } from './records/audit.ts';
 import type { Drift } from './rules/drift.ts';
 import { type Change, emptyLock, lastChangeOf, nameOf, writeLockNow } from './rules/lock.ts';
 import { type OverdueReview, overdueReviews } from './rules/reviews.ts';
@@ -52,23 +53,30 @@ export class ReleaseDesk {
   readonly #host: Host;
   readonly #lockFile: string;
   #hasLock: boolean;
+  /** Why the audit cannot be written, if so. That stops every change but a withdrawal. */
+  readonly #auditProblem: string | undefined;
 
-  private constructor(host: Host, lockFile: string, hasLock: boolean) {
+  private constructor(host: Host, lockFile: string, hasLock: boolean, auditProblem: string | undefined) {
     this.#host = host;
     this.#lockFile = lockFile;
     this.#hasLock = hasLock;
+    this.#auditProblem = auditProblem;
   }
 
   static async open(options: HostOptions & { lock: string }): Promise<ReleaseDesk> {
     const hasLock = existsSync(options.lock);
+    const auditProblem = problemWith(options.audit);
     const host = new Host({
       onEvent: () => undefined,
       ...options,
+      ...(auditProblem && { audit: undefined }),
+      // Nothing here is charged to a budget, so the state of that file does not matter.
+      spending: undefined,
       lock: hasLock ? options.lock : emptyLock(),
       limits: { ...options.limits, startWait: options.limits?.startWait ?? START_WAIT },
     });
     await host.parts.open();
-    return new ReleaseDesk(host, options.lock, hasLock);
+    return new ReleaseDesk(host, options.lock, hasLock, auditProblem);
   }
 
   async status(): Promise<ReleaseStatus> {
@@ -99,6 +107,7 @@ export class ReleaseDesk {
     name: string | undefined,
     { reason }: Order = {},
   ): Promise<{ accepted: Drift[]; skipped: ReleaseStatus['servers'] }> {
+    this.#requireAudit();
     const { parts } = this.#host;
     const skipped = (await this.#start(name)).filter(({ state }) => state !== 'up');
     if (name !== undefined && !this.#host.drift().some((drift) => drift.name === name)) refuseAbsent(skipped);
@@ -122,6 +131,7 @@ export class ReleaseDesk {
     samples: readonly Sample[],
     tenant = DEFAULT_TENANT,
   ): Promise<{ id: string; comparisons: Comparison[] }> {
+    this.#requireAudit();
     const id = await this.#candidate(tool);
     const caller = tenant === DEFAULT_TENANT ? undefined : localUserIn(tenant);
     return { id, comparisons: await this.#host.compare(id, samples, { caller }) };
@@ -130,6 +140,7 @@ export class ReleaseDesk {
   /** Takes `tool` as {@link compare} does. Gives the `name@version` that it released. */
   async release(tool: string, { tenants, reason }: Order = {}): Promise<string> {
     this.#requireLock();
+    this.#requireAudit();
     const id = await this.#candidate(tool);
     this.#host.release(id, { tenants, reason });
     return id;
@@ -138,6 +149,7 @@ export class ReleaseDesk {
   /** Like the next two, it starts no server. */
   rollback(name: string, { reason }: Order = {}): void {
     this.#requireLock();
+    this.#requireAudit();
     this.#host.rollback(name, { reason });
   }
 
@@ -146,11 +158,14 @@ export class ReleaseDesk {
     const stranger = tenants.find((tenant) => tenant !== ALL_TENANTS && !this.#host.parts.policy.knows(tenant));
     if (stranger !== undefined) throw new TypeError(`There is no tenant ${quote(stranger)}`);
     for (const tenant of tenants) this.#host.withdraw(name, tenant, reason);
+    if (this.#auditProblem)
+      throw configError([`${quote(name)} is withdrawn, but the audit has no record of that: ${this.#auditProblem}`]);
   }
 
   /** Without tenants, it undoes the withdrawal from all, and leaves those from single ones. Gives those that are left. */
   restore(name: string, { tenants = [ALL_TENANTS], reason }: Order = {}): string[] {
     this.#requireLock();
+    this.#requireAudit();
     const { registry } = this.#host.parts;
     const from = [...(registry.tools.withdrawals.get(registry.fullName(name))?.keys() ?? [])];
     if (from.length === 0) throw new TypeError(`${quote(name)} is not withdrawn`);
@@ -200,9 +215,22 @@ export class ReleaseDesk {
     throw new TypeError(`No server offers ${start === undefined ? 'another' : 'that'} version of ${quote(asked)}`);
   }
 
+  #requireAudit(): void {
+    if (this.#auditProblem) throw configError([`The audit cannot be written: ${this.#auditProblem}`]);
+  }
+
   #requireLock(): void {
     if (!this.#hasLock)
       throw new TypeError(`There is no ${this.#lockFile} yet. Accept all tools first, which makes it`);
+  }
+}
+
+function problemWith(audit: HostOptions['audit']): string | undefined {
+  try {
+    if (typeof audit === 'string') fileSink(audit);
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
   }
 }
 

@@ -1,5 +1,15 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: a configuration file refers to variables so
-import { existsSync, readFileSync, utimesSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  lstatSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
+import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { folder, run } from './command.ts';
 import { clientAt, keysOf, site, tokenOf, until, worker } from './operating.ts';
@@ -59,6 +69,51 @@ test('a tool is withdrawn from one tenant or all, and restored, with no server a
   await command('restore', 'w_word', '--tenant', 'a');
   await hear('hello', 'hello');
 }, 60_000);
+
+test.skipIf(process.platform === 'win32')(
+  'a lock behind a link is changed there, and keeps its permissions',
+  async () => {
+    const { command, path } = site({ w: worker({}, READ_ONLY) });
+    symlinkSync('shared.json', path('mcp-keel.lock.json'));
+    await command('lock');
+    chmodSync(path('shared.json'), 0o660);
+    await command('withdraw', 'w_word', '--reason', 'Leak');
+    expect(JSON.parse(readFileSync(path('shared.json'), 'utf8')).withdrawn).toEqual({ w_word: { '*': 'Leak' } });
+    expect(lstatSync(path('mcp-keel.lock.json')).isSymbolicLink()).toBe(true);
+    expect(statSync(path('shared.json')).mode & 0o777).toBe(0o660);
+  },
+  60_000,
+);
+
+test('a withdrawal is held up by neither a damaged spending file nor the audit, which stops a restoration', async () => {
+  const { command, path, save } = site({ w: worker({}, READ_ONLY) }, { budgets: [{ cost: 5, per: 'day' }] });
+  await command('lock');
+  path('mcp-keel.spending.json', '{');
+  save({ audit: 'gone/audit' });
+  const withdrawal = await command('withdraw', 'w_word', '--reason', 'Leak');
+  expect(withdrawal).toMatchObject(failsWith(2, 'is withdrawn, but the audit has no record'));
+  expect(await command('restore', 'w_word')).toMatchObject(failsWith(2, 'The audit cannot be written'));
+  expect(JSON.parse(readFileSync(path('mcp-keel.lock.json'), 'utf8')).withdrawn).toEqual({ w_word: { '*': 'Leak' } });
+}, 60_000);
+
+test('report reads rotated files, compressed or not, and counts once what two of them hold', async () => {
+  const path = folder();
+  const call = {
+    v: 2,
+    time: '2020-02-01T00:00:00Z',
+    name: 'w_word',
+    method: 'tools/call',
+    outcome: 'ok',
+    latencyMs: 1,
+  };
+  const lines = (...ids: string[]) => ids.map((callId) => `${JSON.stringify({ ...call, callId })}\n`).join('');
+  const packed = gzipSync(lines('a', 'b'));
+  writeFileSync(path('audit.1.gz'), packed);
+  writeFileSync(path('cut.gz'), packed.subarray(0, -12));
+  const { stdout } = await run(['report', '--json', path('audit.1.gz'), path('audit', lines('b', 'c'))]);
+  expect(JSON.parse(stdout).tools).toMatchObject([{ name: 'w_word', calls: 3 }]);
+  for (const name of ['cut.gz', 'none.gz']) expect(await run(['report', path(name)])).toMatchObject(failsWith(2, name));
+});
 
 test('a server that is down keeps its pins, and holds up no other', async () => {
   const broken = folder()('broken');

@@ -1,6 +1,8 @@
 import { createReadStream } from 'node:fs';
 import { createInterface } from 'node:readline';
-import { isObject, quote } from '../../../extend.ts';
+import { pipeline, type Readable } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+import { isObject, noop, quote } from '../../../extend.ts';
 import type { AuditRecord } from '../../../layers/host/index.ts';
 import { fileError, usageError } from '../../failure.ts';
 
@@ -18,8 +20,8 @@ const OPTIONAL = { name: 'string', tenant: 'string', code: 'string', resultBytes
 /** As many records as a host keeps while it cannot write them. */
 const BACKLOG = 100_000;
 
-/** After a write that failed, a host writes the whole batch again. This knows the records that came lately. */
-class Recent {
+/** After a write that failed, a host writes the whole batch again, and rotated files can overlap. This knows the records that came lately. */
+export class Recent {
   #young = new Set<string>();
   #old = new Set<string>();
 
@@ -39,9 +41,8 @@ export async function readAudit(
   signal: AbortSignal,
 ): Promise<void> {
   // Lines are decoded one by one, so that a character that was cut in two spoils only its own.
-  const input = (file === '-' ? process.stdin : createReadStream(file)).setEncoding('latin1');
+  const input = open(file).setEncoding('latin1');
   const decoder = new TextDecoder('utf-8', { fatal: true });
-  const recent = new Recent();
   let [line, records] = [0, 0];
   let firstSkipped: Skipped | undefined;
   try {
@@ -60,7 +61,7 @@ export async function readAudit(
         continue;
       }
       records++;
-      if (!recent.isRepeat(record)) onRecord(record);
+      onRecord(record);
     }
   } catch (cause) {
     throw fileError(file, cause);
@@ -71,6 +72,12 @@ export async function readAudit(
       `${file}:${firstSkipped.line}: ${firstSkipped.reason}. An audit is UTF-8, with one JSON record on each line`,
     );
   }
+}
+
+function open(file: string): Readable {
+  if (file === '-') return process.stdin;
+  // `pipeline` passes an error of the file on to the stream that is read.
+  return file.endsWith('.gz') ? pipeline(createReadStream(file), createGunzip(), noop) : createReadStream(file);
 }
 
 function checked(value: unknown): AuditRecord {

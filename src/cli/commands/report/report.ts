@@ -6,7 +6,7 @@ import type { Invocation } from '../../arguments/invocation.ts';
 import { EXIT, usageError } from '../../failure.ts';
 import { counted, figure, note, oneLine, print, printJson, table } from '../../terminal/terminal.ts';
 import { describeChange, printOverdue, printSection } from '../releases/words.ts';
-import { readAudit, type Skipped } from './audit-reader.ts';
+import { Recent, readAudit, type Skipped } from './audit-reader.ts';
 import { GROUPINGS, type Grouping, type Row, Tally } from './tally.ts';
 import { takeWindow } from './window.ts';
 
@@ -31,8 +31,9 @@ export async function report(invocation: Invocation): Promise<number> {
   let skippedLines = 0;
   const firstSkipped: Skipped[] = [];
   const onSkipped = (skipped: Skipped) => skippedLines++ < SKIPPED_SHOWN && firstSkipped.push(skipped);
+  const recent = new Recent();
   for (const file of new Set(invocation.words))
-    await readAudit(file, (record) => tally.add(record), onSkipped, invocation.signal);
+    await readAudit(file, (record) => recent.isRepeat(record) || tally.add(record), onSkipped, invocation.signal);
   const { tools, unused } = tally.finish();
   const overdue = config && overdueReviews(config);
 
