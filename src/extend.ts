@@ -20,6 +20,7 @@ export { weigh } from './jsonrpc/weight.ts';
 export { describeIssues } from './protocol/compile.ts';
 export { META_CLIENT_CAPABILITIES, META_CLIENT_INFO, META_LOG_LEVEL, META_REVISION } from './protocol/meta.ts';
 export { paramHeaders } from './protocol/param-headers.ts';
+export { answerFault } from './protocol/questions.ts';
 export { hasHandshake } from './protocol/revisions.ts';
 export { resultOfToolError } from './protocol/tool-error.ts';
 export { plainSpelling, type UriMatch, UriTable } from './protocol/uri-table.ts';
