@@ -1,11 +1,10 @@
 import type { JsonObject, JsonSchema, MaybePromise, PromptArgument, SchemaIssue } from '../../core.ts';
 import type { AnySchema } from './schemas/schema.ts';
 import type { Side } from './schemas/zod.ts';
-import type { ErrorClass } from './wire/errors.ts';
+import type { Errors } from './wire/errors.ts';
 
 /** Where v1 and v2 of the SDK differ on the wire. */
-export interface Dialect {
-  readonly CodedError: ErrorClass;
+export interface Dialect extends Errors {
   /** v1 was written for clients with a handshake. */
   readonly expectsHandshake: boolean;
   describeIssues(issues: readonly SchemaIssue[]): string;

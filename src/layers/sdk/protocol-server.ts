@@ -15,17 +15,17 @@ import type {
   SampleResult,
   ServerCapabilities,
 } from '../../core.ts';
-import { LOG_LEVELS, RpcError } from '../../core.ts';
-import { andThen, describeIssues, invalidParams, isObject, quote } from '../../extend.ts';
-import { validator } from '../../index.ts';
-import { BIND, type OwnTransport } from './bridge/binding.ts';
+import { LOG_LEVELS, REVISIONS, RpcError } from '../../core.ts';
+import { andThen, describeIssues, hasHandshake, invalidParams, isObject, quote } from '../../extend.ts';
+import { BIND, type Connect, ENTRY, type OwnTransport } from './bridge/binding.ts';
 import { type ClientFacts, Connection, type Handlers } from './bridge/connection.ts';
-import { Engine, type Eras } from './bridge/engine.ts';
+import { Engine } from './bridge/engine.ts';
 import { servePipe } from './bridge/pipe.ts';
 import { currentCall, type ServedCall } from './bridge/served-call.ts';
 import type { Dialect } from './dialect.ts';
 import { type AnySchema, validate } from './schemas/schema.ts';
 import { checkedToolResult } from './tool-result.ts';
+import { type FormValidator, formFault, shapeFault } from './wire/answers.ts';
 import { ErrorCode } from './wire/errors.ts';
 import { methodSchema } from './wire/message-schemas.ts';
 import type { JSONRPCRequest, Notification, Request, RequestOptions, Result, Transport } from './wire/messages.ts';
@@ -37,8 +37,10 @@ export interface ProtocolServerOptions {
   debouncedNotificationMethods?: string[];
   /** Accepted. A request that the client has not declared it can take is always refused. */
   enforceStrictCapabilities?: boolean;
-  /** Accepted. The engine's validator checks the answers to forms. */
-  jsonSchemaValidator?: unknown;
+  /** Checks the answers to forms, in place of the engine's validator. */
+  jsonSchemaValidator?: FormValidator;
+  /** The revisions to serve. `createMcpHandler` and `serveStdio` add those without a handshake. */
+  supportedProtocolVersions?: string[];
 }
 
 export interface LogParams extends JsonObject {
@@ -48,6 +50,8 @@ export interface LogParams extends JsonObject {
 }
 
 export type RequestHandler<Context> = (request: JSONRPCRequest, context: Context) => MaybePromise<unknown>;
+
+export type RunOnce = (params: JsonObject) => MaybePromise<unknown>;
 
 const ROOTS_CHANGED = 'notifications/roots/list_changed';
 
@@ -82,7 +86,7 @@ export abstract class ProtocolServer<Context> {
     this.#options = options;
     this.#capabilities = options.capabilities ?? {};
     this.#handlers = {
-      CodedError: dialect.CodedError,
+      errors: dialect,
       expectsHandshake: dialect.expectsHandshake,
       offer: () => ({ capabilities: this.#capabilities, instructions: options.instructions || undefined }),
       followsSession: () =>
@@ -106,6 +110,11 @@ export abstract class ProtocolServer<Context> {
     return result;
   }
 
+  /** @internal Runs a handler, as often as its result needs. */
+  protected run(once: RunOnce, params: JsonObject, _served: ServedCall): MaybePromise<unknown> {
+    return once(params);
+  }
+
   get transport(): Transport | undefined {
     return this.#transport;
   }
@@ -115,9 +124,13 @@ export abstract class ProtocolServer<Context> {
     if (this.#transport)
       throw new Error('Already connected to a transport. Call close() first, or make another server');
     const own = transport as OwnTransport;
-    const connect = (eras: Eras, hasOneClient: boolean) =>
-      new Connection(Engine.of(this.#info, eras), this.#handlers, hasOneClient);
-    const connection = own[BIND]?.(connect) ?? connect('both', true);
+    const entry = own[ENTRY];
+    const connect: Connect = (eras, hasOneClient, transportVersions) => {
+      const listed = this.#options.supportedProtocolVersions ?? transportVersions;
+      const versions = listed && entry ? [...listed, ...REVISIONS.filter((id) => !hasHandshake(id))] : listed;
+      return new Connection(Engine.of(this.#info, eras, versions), this.#handlers, hasOneClient, entry);
+    };
+    const connection = own[BIND]?.(connect) ?? connect(entry?.eras ?? 'both', true);
     const link: Link | undefined = own[BIND] ? undefined : servePipe(connection, own, this.#handlers.report);
     this.#transport = transport;
     this.#connection = connection;
@@ -256,9 +269,13 @@ export abstract class ProtocolServer<Context> {
     const { task } = options;
     const sent = task ? { ...request, params: { ...request.params, task } } : request;
     const answer = await connection.ask(sent, options, served ?? connection.callOf(options.relatedRequestId));
+    const malformed = (fault: string) =>
+      this.dialect.malformedAnswer(`The answer to ${request.method} is malformed: ${fault}`);
+    // A request that runs as a task is answered with that task.
+    const fault = schema || task ? undefined : shapeFault(request.method, answer);
+    if (fault) throw malformed(fault);
     const verdict = schema ? await validate(schema, answer) : { value: answer };
-    if (verdict.issues)
-      throw new Error(`The answer to ${request.method} is malformed: ${describeIssues(verdict.issues)}`);
+    if (verdict.issues) throw malformed(describeIssues(verdict.issues));
     return verdict.value as Answer;
   }
 
@@ -270,10 +287,11 @@ export abstract class ProtocolServer<Context> {
   ): Promise<ElicitResult> {
     const request = { method: 'elicitation/create', params: { ...params, mode: params.mode ?? 'form' } };
     const answer = await this.ask<ElicitResult>(request, undefined, options, served);
+    if (answer.content === null) delete answer.content;
     if (params.mode === 'url' || answer.action !== 'accept' || !answer.content) return answer;
-    const issues = validator.compile(params.requestedSchema)(answer.content);
-    if (!issues) return answer;
-    const message = `Elicitation response content does not match requested schema: ${describeIssues(issues)}`;
+    const fault = formFault(params.requestedSchema, answer.content, this.#options.jsonSchemaValidator);
+    if (fault === undefined) return answer;
+    const message = `Elicitation response content does not match requested schema: ${fault}`;
     throw new this.dialect.CodedError(ErrorCode.InvalidParams, message);
   }
 
@@ -335,8 +353,11 @@ export abstract class ProtocolServer<Context> {
     if (!own && method === 'logging/setLevel' && this.#capabilities.logging) return this.#setLogLevel(params.level);
     const handler = own ?? this.fallbackRequestHandler;
     if (!handler) throw new RpcError(ErrorCode.MethodNotFound, 'Method not found');
-    const request = { jsonrpc: '2.0', id: served.call.id, method, params } as JSONRPCRequest;
-    const result = andThen(this.contextOf(served, connection), (context) => handler(request, context));
+    const once = (current: JsonObject): MaybePromise<unknown> => {
+      const request = { jsonrpc: '2.0', id: served.call.id, method, params: current } as JSONRPCRequest;
+      return andThen(this.contextOf(served, connection), (context) => handler(request, context));
+    };
+    const result = this.run(once, params, served);
     return method === 'tools/call' ? andThen(result, (done) => checkedToolResult(done, this.dialect)) : result;
   }
 

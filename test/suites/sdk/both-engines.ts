@@ -16,7 +16,10 @@ export function start(engine, args, env = {}, cwd?) {
   return child;
 }
 
-/** A client that shows the wire as it is. `answers` has, by method, what it answers the server's requests with. */
+/**
+ * A client that shows the wire as it is. `answers` has, by method, what it answers the server's requests with: a result,
+ * `{ error }`, or `null` for no answer.
+ */
 export function rawClient(child, answers = {}) {
   const heard: any[] = [];
   const waiting = new Map();
@@ -31,7 +34,9 @@ export function rawClient(child, answers = {}) {
     const { jsonrpc, id, ...message } = JSON.parse(line);
     if (message.method || !waiting.has(id)) heard.push(message);
     else waiting.get(id).resolve(message);
-    if (message.method && id !== undefined) write({ id, result: answers[message.method] });
+    const answer = answers[message.method];
+    if (message.method && id !== undefined && answer !== null)
+      write(answer?.error ? { id, ...answer } : { id, result: answer });
   });
   child.on('close', (code) => {
     for (const { reject } of waiting.values()) reject(new Error(`The server ended with ${code}: ${stderr}`));

@@ -36,3 +36,15 @@ test('the official client and Express helper stay real under register, and work 
   expect(official).toEqual({ isAdapter: false, inMemory: outcome, http: outcome, sse: outcome });
   expect(adapter).toEqual({ ...official, isAdapter: true });
 });
+
+test.each([
+  [{ error: { code: -1, message: 'No' } }, 60_000, 'refused with -1'],
+  [{ roots: 5 }, 60_000, 'InvalidResult'],
+  [null, 5, 'RequestTimeout'],
+])('a v2 server knows the answer %j by its official error class', async (answer, timeout, kind) => {
+  for (const engine of ['official', 'adapter']) {
+    const client = rawClient(start(engine, [here('servers/v2-errors.js'), `${timeout}`]), { 'roots/list': answer });
+    await client.open({ roots: {} });
+    expect((await client.ask('tools/call', { name: 'ask' })).result.content[0].text).toBe(kind);
+  }
+});

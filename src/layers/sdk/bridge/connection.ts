@@ -20,9 +20,10 @@ import {
   META_REVISION,
   overLimit,
 } from '../../../extend.ts';
-import { type ErrorClass, ErrorCode, inSdkTerms, unmasked } from '../wire/errors.ts';
+import { ErrorCode, type Errors, inSdkTerms, unmasked } from '../wire/errors.ts';
 import type { MessageExtraInfo, Notification, Request, RequestId, RequestOptions } from '../wire/messages.ts';
 import type { Engine, Serving } from './engine.ts';
+import type { Entry } from './entry.ts';
 import { canBeAsked, currentCall, ServedCall } from './served-call.ts';
 import { UnaskedQuestions, withinOptions } from './unasked-questions.ts';
 import { WatchedResources } from './watched-resources.ts';
@@ -36,7 +37,7 @@ export interface ClientFacts {
 
 /** A server, as its connection sees it. */
 export interface Handlers {
-  readonly CodedError: ErrorClass;
+  readonly errors: Errors;
   /** Whether the server knows only of clients with a handshake, as in v1. */
   readonly expectsHandshake: boolean;
   offer(): { capabilities: ServerCapabilities; instructions: string | undefined };
@@ -77,6 +78,7 @@ export class Connection implements Serving {
   readonly #handlers: Handlers;
   /** Whether all its messages are from one client, as on a pipe or in a session. */
   readonly #hasOneClient: boolean;
+  readonly #entry: Entry | undefined;
   readonly #calls = new Set<ServedCall>();
   #handshake: ClientFacts | undefined;
   /** The `_meta` of the last request without a handshake. */
@@ -87,7 +89,8 @@ export class Connection implements Serving {
   #watched: WatchedResources | undefined;
   #isClosed = false;
 
-  constructor(engine: Engine, handlers: Handlers, hasOneClient: boolean) {
+  constructor(engine: Engine, handlers: Handlers, hasOneClient: boolean, entry: Entry | undefined) {
+    this.#entry = entry;
     this.engine = engine;
     this.#handlers = handlers;
     this.#hasOneClient = hasOneClient;
@@ -113,6 +116,10 @@ export class Connection implements Serving {
     if (served.standsAlone) return this.#serveAlone(served);
     if (this.#hasOneClient && !this.#backchannel) this.#openBackchannel(call);
     return call.id === undefined ? this.#handlers.notification(call.method, call.params) : this.#run(served);
+  }
+
+  admit(listen: () => MaybePromise<unknown>): MaybePromise<unknown> {
+    return this.#entry ? this.#entry.admit(listen) : listen();
   }
 
   listenToList(list: string): Honoured | undefined {
@@ -171,7 +178,7 @@ export class Connection implements Serving {
       options.signal?.throwIfAborted();
       return await this.#ask(request, options, this.#inFlight(related));
     } catch (error) {
-      throw inSdkTerms(error, this.#handlers.CodedError);
+      throw inSdkTerms(error, this.#handlers.errors);
     }
   }
 
@@ -179,13 +186,13 @@ export class Connection implements Serving {
   closed(): void {
     this.#isClosed = true;
     for (const served of this.#calls) if (!served.standsAlone) served.abort();
-    this.#unasked?.end(new this.#handlers.CodedError(ErrorCode.ConnectionClosed, 'Connection closed'));
+    this.#unasked?.end(this.#handlers.errors.connectionClosed());
   }
 
   #ask({ method, params }: Request, options: RequestOptions, served: ServedCall | undefined): Promise<JsonObject> {
     const { signal, timeout, maxTotalTimeout: totalTimeout } = options;
     const send = (channel: Backchannel) => channel.request(method, params, { signal, timeout, totalTimeout });
-    const timedOut = () => new this.#handlers.CodedError(ErrorCode.RequestTimeout, 'Request timed out');
+    const { timedOut } = this.#handlers.errors;
     if (served && !served.standsAlone) return this.#writeFor(served, () => send(served.call));
     if (!served && this.#backchannel) return send(this.#backchannel);
     // A client without a handshake cannot be pinged, and has shown that it is there.

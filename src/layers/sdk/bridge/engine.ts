@@ -10,6 +10,8 @@ import type { MessageExtraInfo } from '../wire/messages.ts';
 export interface Serving {
   serve(call: ServerCall, info: MessageExtraInfo | undefined): MaybePromise<unknown>;
   initialize(call: ServerCall, info: MessageExtraInfo | undefined, negotiate: () => unknown): MaybePromise<unknown>;
+  /** Runs `subscriptions/listen`, unless too many are open. */
+  admit(listen: () => MaybePromise<unknown>): MaybePromise<unknown>;
   listenToList(list: string): Honoured | undefined;
   listenToResources(uris: unknown, call: ServerCall, info: MessageExtraInfo | undefined): Promise<Honoured | undefined>;
   inputSchemaOf(tool: string): MaybePromise<JsonSchema | undefined>;
@@ -34,13 +36,13 @@ const MAX_ENGINES = 64;
 export class Engine {
   static readonly #shared = new Map<string, Engine>();
 
-  /** Results name their server, so each identity has an engine. */
-  static of(info: Implementation, eras: Eras): Engine {
-    const key = eras + JSON.stringify(info);
+  /** Results name their server, so each identity has an engine. `versions` leaves out the revisions that it lacks. */
+  static of(info: Implementation, eras: Eras, versions?: readonly string[]): Engine {
+    const key = `${eras} ${versions} ${JSON.stringify(info)}`;
     let engine = Engine.#shared.get(key);
     if (!engine) {
       if (Engine.#shared.size >= MAX_ENGINES) Engine.#shared.delete(Engine.#shared.keys().next().value as string);
-      engine = new Engine(info, eras);
+      engine = new Engine(info, eras, versions);
       Engine.#shared.set(key, engine);
     }
     return engine;
@@ -50,13 +52,16 @@ export class Engine {
   readonly #eras: Eras;
   #endpoint: HttpEndpoint<Arrival, Arrival> | undefined;
 
-  private constructor(info: Implementation, eras: Eras) {
+  private constructor(info: Implementation, eras: Eras, versions: readonly string[] | undefined) {
     this.#eras = eras;
+    const possible = REVISIONS.filter((id) => eras === 'both' || hasHandshake(id) === (eras === 'handshake'));
+    const revisions = possible.filter((id) => versions?.includes(id) ?? true);
+    if (revisions.length === 0) throw new TypeError(`supportedProtocolVersions needs one of ${possible.join(', ')}`);
     const server = new BaseServer<Arrival>(
       // The SDK asks for both, but serves without them.
       { ...info, name: info.name ?? '', version: info.version ?? '' },
       {
-        revisions: REVISIONS.filter((id) => eras === 'both' || hasHandshake(id) === (eras === 'handshake')),
+        revisions,
         capabilities: EVERY_CAPABILITY,
         // The SDK gives a handler all the time that it takes, and an unchanged server has no way to ask for more.
         limits: { handlerTimeout: Infinity, shutdownGrace: Infinity },
@@ -77,7 +82,10 @@ export class Engine {
     for (const method of ['*', ...TAKEN_OVER]) {
       server.handle(method, (_, call) => call.context.serving.serve(call, call.context.infoOf(call)) as JsonObject);
     }
-    server.use((call, next) => (call.method === 'initialize' ? initialize(call, next) : next()));
+    server.use((call, next) => {
+      if (call.method === 'initialize') return initialize(call, next);
+      return call.method === 'subscriptions/listen' ? (call.context.serving.admit(() => next()) as JsonObject) : next();
+    });
   }
 
   /** Only the engine for handshakes keeps sessions: it serves the transports that have a session id. */

@@ -23,6 +23,9 @@ export const resolve: ResolveHook = async (specifier, context, next) => {
   first ??= { specifier, parentURL };
   if (!redirect.names) return { url: redirect.url, shortCircuit: true };
   const real = await next(specifier, context);
-  const source = `export * from ${JSON.stringify(real.url)}; export { ${redirect.names} } from ${JSON.stringify(redirect.url)};`;
+  const [kept, adapter] = [JSON.stringify(real.url), JSON.stringify(redirect.url)];
+  let source = `export * from ${kept}; export { ${redirect.names} } from ${adapter};`;
+  if (redirect.hasErrorClasses)
+    source += `import * as real from ${kept}; import { useErrorClasses } from ${adapter}; useErrorClasses(real);`;
   return { url: `data:text/javascript,${encodeURIComponent(source)}`, shortCircuit: true };
 };

@@ -21,8 +21,10 @@ Module.prototype.require = function (this: Module, specifier: string): unknown {
   if (!redirect || isInSdk(this.filename ?? '')) return requireReal.call(this, specifier);
   const adapter = requireAdapter(fileURLToPath(redirect.url));
   if (!redirect.names) return adapter;
+  const real = requireReal.call(this, specifier);
+  if (redirect.hasErrorClasses) adapter.useErrorClasses(real);
   return {
-    ...requireReal.call(this, specifier),
+    ...real,
     ...Object.fromEntries(redirect.names.map((name) => [name, adapter[name]])),
   };
 } as NodeJS.Require;

@@ -1,6 +1,7 @@
 // Which imports of the official SDK lead to the adapter. This is the only file that names its packages.
 
 const V1 = '@modelcontextprotocol/sdk';
+const V2 = '@modelcontextprotocol/server';
 
 /** By module, the file of the build that stands in for it. Where names follow, only those are replaced. */
 const STAND_INS = new Map<string, [file: string, ...names: string[]]>([
@@ -14,7 +15,7 @@ const STAND_INS = new Map<string, [file: string, ...names: string[]]>([
   [`${V1}/server/webStandardStreamableHttp.js`, ['sdk-web.js']],
   [`${V1}/types.js`, ['sdk-types.js', 'McpError', 'UrlElicitationRequiredError']],
   [
-    '@modelcontextprotocol/server',
+    V2,
     [
       'sdk-v2.js',
       'McpServer',
@@ -26,7 +27,7 @@ const STAND_INS = new Map<string, [file: string, ...names: string[]]>([
       'WebStandardStreamableHTTPServerTransport',
     ],
   ],
-  ['@modelcontextprotocol/server/stdio', ['sdk-v2.js', 'serveStdio', 'StdioServerTransport']],
+  [`${V2}/stdio`, ['sdk-v2.js', 'serveStdio', 'StdioServerTransport']],
   ['@modelcontextprotocol/node', ['sdk-v2.js', 'toNodeHandler', 'NodeStreamableHTTPServerTransport']],
 ]);
 
@@ -35,11 +36,14 @@ export interface Redirect {
   readonly url: string;
   /** Where the rest of the real module is kept, the names that are not. */
   readonly names?: readonly string[];
+  /** Whether the real module has the classes that the adapter's `useErrorClasses` takes. */
+  readonly hasErrorClasses: boolean;
 }
 
 export function redirectOf(specifier: string): Redirect | undefined {
   const [file, ...names] = STAND_INS.get(specifier) ?? [];
-  return file === undefined ? undefined : { url: inBuild(file), names: names.length > 0 ? names : undefined };
+  if (file === undefined) return undefined;
+  return { url: inBuild(file), names: names.length > 0 ? names : undefined, hasErrorClasses: specifier === V2 };
 }
 
 export function inBuild(file: string): string {

@@ -1,17 +1,10 @@
 // `McpServer`, as far as v1 and v2 agree.
-import type {
-  CallToolResult,
-  CompleteParams,
-  GetPromptResult,
-  InputRequired,
-  JsonObject,
-  MaybePromise,
-} from '../../../core.ts';
+import type { CallToolResult, CompleteParams, GetPromptResult, InputRequired, MaybePromise } from '../../../core.ts';
 import type { LogParams, ProtocolServer } from '../protocol-server.ts';
 import type { AnySchema, RawShape, SchemaOutput, ShapeOutput } from '../schemas/schema.ts';
-import { notImplemented } from '../wire/errors.ts';
 import type { Transport } from '../wire/messages.ts';
 import { type PromptConfig, Prompts, type RegisteredPrompt } from './prompts.ts';
+import { refuseScopeChallenge } from './registered.ts';
 import type { ResourceTemplate } from './resource-template.ts';
 import {
   type ReadResource,
@@ -35,11 +28,6 @@ export type Callback<Args, Context, Result> = Args extends AnySchema
 export type ToolResult = Partial<CallToolResult> | InputRequired;
 
 const MAX_COMPLETIONS = 100;
-
-/** A restriction that would be ignored must stop the server instead. */
-function refuseScopeChallenge(config: object): void {
-  if ((config as JsonObject).scopeChallenge) throw notImplemented('the setting scopeChallenge');
-}
 
 export abstract class HighLevelServer<Context, Low extends ProtocolServer<Context>> {
   readonly server: Low;

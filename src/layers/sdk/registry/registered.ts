@@ -1,4 +1,5 @@
 import type { JsonObject } from '../../../core.ts';
+import { notImplemented } from '../wire/errors.ts';
 
 /** Things of one kind that a server offers, by name or URI. It has no prototype, since clients choose the keys. */
 export type Table<Entry> = Record<string, Entry>;
@@ -11,6 +12,11 @@ export interface Home {
   /** Gives the entry's own members for those of an update. */
   translate(updates: JsonObject): JsonObject;
   changed(): void;
+}
+
+/** A restriction that would be ignored must stop the server instead. */
+export function refuseScopeChallenge(settings: object): void {
+  if ((settings as JsonObject).scopeChallenge) throw notImplemented('the setting scopeChallenge');
 }
 
 /** What a registration gives back. Changing it tells the client that the list has changed. */
@@ -27,6 +33,11 @@ export class Registered<Updates extends object = JsonObject> {
     home.table[key] = this;
   }
 
+  /** @internal */
+  set scopeChallenge(scopeChallenge: unknown) {
+    refuseScopeChallenge({ scopeChallenge });
+  }
+
   enable(): void {
     this.update({ enabled: true } as Updates);
   }
@@ -40,6 +51,7 @@ export class Registered<Updates extends object = JsonObject> {
   }
 
   update(updates: Updates & { enabled?: boolean }): void {
+    refuseScopeChallenge(updates);
     const { table, keyName, translate, changed } = this.#home;
     const { [keyName]: key, ...rest } = updates as JsonObject;
     for (const [name, value] of Object.entries(translate(rest)))

@@ -1,5 +1,6 @@
 import type { CallToolParams, Icon, JsonObject, MaybePromise, ToolAnnotations, Verdict } from '../../../core.ts';
 import { andThen, isObject, isThenable } from '../../../extend.ts';
+import { limitOf } from '../limit.ts';
 import type { ProtocolServer } from '../protocol-server.ts';
 import { type AnySchema, type RawShape, validate } from '../schemas/schema.ts';
 import { asSchema } from '../schemas/shape-schema.ts';
@@ -60,11 +61,11 @@ export class Tools<Context> implements Home {
   readonly #maxElements: number;
   #isServed = false;
 
-  constructor(owner: ToolOwner<Context>, maxElements = Infinity) {
+  constructor(owner: ToolOwner<Context>, maxElements: number | undefined) {
     this.#owner = owner;
     this.#server = owner.server;
     this.changed = () => owner.sendToolListChanged();
-    this.#maxElements = maxElements;
+    this.#maxElements = limitOf('maxToolInputElements', maxElements);
   }
 
   add(name: string, config: ToolConfig, handler: Callback, execution = this.#server.dialect.execution): RegisteredTool {

@@ -61,6 +61,8 @@ export class UriTemplate {
     // The engine decodes once, so escaping every percent sign gives the values as they were written.
     this.#matcher ??= new Matcher(this.#strict.replaceAll('%', '%25'));
     let named = uri.replaceAll('%', '%25');
+    // In the SDK, a variable takes a query or a fragment with it, unless the template has a place for that.
+    for (const mark of '?#') if (!this.#strict.includes(mark)) named = named.replaceAll(mark, encodeURIComponent(mark));
     for (const { name, alias } of this.#variables) {
       if (name !== alias) named = named.replace(`?${name}=`, `?${alias}=`).replace(`&${name}=`, `&${alias}=`);
     }

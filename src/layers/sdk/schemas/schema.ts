@@ -1,6 +1,7 @@
 // What the adapter needs of a user's schema: a Standard Schema, or zod from before it became one.
 import type { MaybePromise, SchemaIssue, StandardSchema, Verdict } from '../../../core.ts';
 import { isObject } from '../../../extend.ts';
+import { runsOwnCode } from './own-code.ts';
 
 interface EarlyZod<Output = unknown> {
   readonly _output: Output;
@@ -49,7 +50,9 @@ export function isRawShape(value: unknown): value is RawShape {
 
 export function validate(schema: AnySchema, value: unknown): MaybePromise<Verdict<unknown>> {
   const standard = (schema as StandardSchema)['~standard'];
-  if (standard) return standard.validate(value);
+  // Zod's standard `validate` tries a synchronous run first and then starts again. A refinement would run twice, and
+  // the rejection of an asynchronous one would go unhandled and end the process.
+  if (standard && !(standard.vendor === 'zod' && runsOwnCode(schema))) return standard.validate(value);
   return (schema as EarlyZod)
     .safeParseAsync(value)
     .then(({ data, error }) => (error ? { issues: error.issues } : { value: data }));

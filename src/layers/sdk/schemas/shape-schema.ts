@@ -44,7 +44,7 @@ export class ShapeSchema implements StandardSchema {
 
 /** Takes a schema or a raw shape. `name` says whose it is, for the error about anything else. */
 export function asSchema(given: AnySchema | RawShape | undefined, name: string): AnySchema | undefined {
-  if (given === undefined || isSchema(given)) return given;
+  if (given == null || isSchema(given)) return given ?? undefined;
   const known = schemas.get(given);
   if (known) return known;
   if (!isRawShape(given)) throw new TypeError(`A schema of ${name} is neither a zod schema nor an object of them`);

@@ -1,6 +1,7 @@
 // The checks that the SDK's HTTP transports make before they look at a message.
 import type { BodySink, HttpIo } from '../../../core.ts';
 import { quote } from '../../../extend.ts';
+import { limitOf } from '../limit.ts';
 
 export interface RebindingOptions {
   allowedHosts?: string[];
@@ -10,6 +11,10 @@ export interface RebindingOptions {
 }
 
 export const DEFAULT_MAX_BODY = 4 * 1_048_576;
+
+export function maxBodyOf(options: { readonly maxRequestBodySize?: number | undefined }): number {
+  return limitOf('maxRequestBodySize', options.maxRequestBodySize, DEFAULT_MAX_BODY);
+}
 
 export function refuse(io: HttpIo, status: number, message: string, code = -32000): void {
   const body = JSON.stringify({ jsonrpc: '2.0', error: { code, message }, id: null });

@@ -6,7 +6,7 @@ import type { Connection } from '../bridge/connection.ts';
 import type { Arrival } from '../bridge/engine.ts';
 import { ErrorCode, notImplemented, unmasked } from '../wire/errors.ts';
 import type { JSONRPCMessage, MessageExtraInfo, RequestId, Transport, TransportSendOptions } from '../wire/messages.ts';
-import { type RebindingOptions, refuse, refuseRebinding } from './http-checks.ts';
+import { maxBodyOf, type RebindingOptions, refuse, refuseRebinding } from './http-checks.ts';
 import { RelayedIo, type RelayOptions, SESSION_HEADER, type SessionIds } from './relayed-io.ts';
 
 export interface EventStore {
@@ -27,6 +27,8 @@ export interface StreamableHTTPServerTransportOptions extends RebindingOptions, 
   /** Accepted. The engine's own intervals apply. */
   retryInterval?: number;
   keepAliveMs?: number;
+  /** The revisions to serve, unless the server has a list of its own. */
+  supportedProtocolVersions?: string[];
 }
 
 const ALREADY_INITIALIZED = 'Invalid Request: Server already initialized';
@@ -38,11 +40,13 @@ export abstract class HttpTransport implements Transport {
   onmessage?: ((message: JSONRPCMessage, extra?: MessageExtraInfo) => void) | undefined;
   readonly #options: StreamableHTTPServerTransportOptions;
   readonly #session: SessionIds | undefined;
+  /** The requests whose responses are not complete. */
+  readonly #inFlight = new Set<RelayedIo>();
   #connection: Connection | undefined;
   #isClosed = false;
 
   constructor(options: StreamableHTTPServerTransportOptions = {}) {
-    this.#options = options;
+    this.#options = { ...options, maxRequestBodySize: maxBodyOf(options) };
     this.#session = options.sessionIdGenerator && { shown: undefined, engine: undefined };
   }
 
@@ -52,7 +56,8 @@ export abstract class HttpTransport implements Transport {
 
   /** @internal */
   [BIND](connect: Connect): Connection {
-    this.#connection = this.#session ? connect('handshake', true) : connect('both', false);
+    const versions = this.#options.supportedProtocolVersions;
+    this.#connection = this.#session ? connect('handshake', true, versions) : connect('both', false, versions);
     return this.#connection;
   }
 
@@ -74,6 +79,7 @@ export abstract class HttpTransport implements Transport {
       const arrival: Arrival = { serving: connection, infoOf: () => undefined };
       connection.engine.endpoint.handle(new RelayedIo(SILENT_DELETE, arrival, {}, this.#session, noop));
     }
+    for (const relayed of this.#inFlight) relayed.cutOff();
     this.onclose?.();
   }
 
@@ -96,7 +102,13 @@ export abstract class HttpTransport implements Transport {
       else {
         const opening = session && (() => this.#open(session));
         const arrival: Arrival = { serving: connection, infoOf: () => info, opening };
-        connection.engine.endpoint.handle(new RelayedIo(io, arrival, this.#options, session, resolve));
+        const relayed = new RelayedIo(io, arrival, this.#options, session, () => {
+          this.#inFlight.delete(relayed);
+          resolve();
+        });
+        // The end of a session ends its responses.
+        if (!session) this.#inFlight.add(relayed);
+        connection.engine.endpoint.handle(relayed);
       }
     });
   }

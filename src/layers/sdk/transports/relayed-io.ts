@@ -93,7 +93,7 @@ export class RelayedIo implements HttpIo<Arrival> {
   /** Ends the response from outside. To the engine it is as if the client had gone. */
   cutOff(): void {
     if (this.#isStream) this.#io.end();
-    else refuse(this.#io, 500, 'The handler was closed while the request was being served');
+    else refuse(this.#io, 500, 'The server was closed while the request was being served');
     this.#onClose?.();
     this.#ended();
   }

@@ -2,6 +2,7 @@ import type { Readable, Writable } from 'node:stream';
 import { noop } from '../../../extend.ts';
 import { LineStream, type StreamLink } from '../../../node/index.ts';
 import { TEXT_LANE, type TextLane } from '../bridge/binding.ts';
+import { limitOf } from '../limit.ts';
 import type { JSONRPCMessage, Transport } from '../wire/messages.ts';
 
 const DEFAULT_MAX_LINE = 10 * 1_048_576;
@@ -31,7 +32,7 @@ export class StdioServerTransport implements Transport {
     this.#input = input;
     this.#output = output;
     this.#lines = new LineStream(output);
-    this.#maxBytes = options?.maxBufferSize ?? DEFAULT_MAX_LINE;
+    this.#maxBytes = limitOf('maxBufferSize', options?.maxBufferSize, DEFAULT_MAX_LINE);
     this[TEXT_LANE] = {
       send: (text) => {
         const isOwn = this.send === StdioServerTransport.prototype.send;

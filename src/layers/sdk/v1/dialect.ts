@@ -11,6 +11,9 @@ function describeIssue(issue: SchemaIssue): string {
 
 export const V1: Dialect = {
   CodedError: McpError,
+  timedOut: () => new McpError(ErrorCode.RequestTimeout, 'Request timed out'),
+  connectionClosed: () => new McpError(ErrorCode.ConnectionClosed, 'Connection closed'),
+  malformedAnswer: (message) => new Error(message),
   expectsHandshake: true,
   describeIssues: (issues) => issues.map(describeIssue).join('\n'),
   listed: (schema, side) => (insidesOf(schema).shape ? jsonSchemaOf(schema, side, 'draft-7') : undefined),

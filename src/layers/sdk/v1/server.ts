@@ -1,6 +1,7 @@
 import type { Implementation, MaybePromise } from '../../../core.ts';
 import type { Connection } from '../bridge/connection.ts';
 import type { ServedCall } from '../bridge/served-call.ts';
+import { limitOf } from '../limit.ts';
 import { ProtocolServer, type ProtocolServerOptions } from '../protocol-server.ts';
 import { type AnySchema, methodOf, type SchemaOutput } from '../schemas/schema.ts';
 import { notImplemented } from '../wire/errors.ts';
@@ -14,6 +15,8 @@ export interface ServerOptions extends ProtocolServerOptions {
   taskStore?: TaskStore;
   /** Accepted. A task's question waits in this server until the client asks for the task's result. */
   taskMessageQueue?: object;
+  /** How many questions of one task may wait in that way. */
+  maxTaskQueueSize?: number;
 }
 
 /** The low-level server of v1. */
@@ -23,7 +26,9 @@ export class Server extends ProtocolServer<RequestHandlerExtra> {
 
   constructor(info: Implementation, options: ServerOptions = {}) {
     super(V1, info, options);
-    this.tasks = options.taskStore && new Tasks(this, options.taskStore, servedBy);
+    this.tasks =
+      options.taskStore &&
+      new Tasks(this, options.taskStore, limitOf('maxTaskQueueSize', options.maxTaskQueueSize), servedBy);
   }
 
   get experimental(): never {

@@ -26,10 +26,19 @@ export class Tasks<Context> {
   readonly #store: TaskStore;
   /** By task, the call that is waiting for its result. The task's questions go out as part of that call. */
   readonly #followers = new Map<string, ServedCall>();
+  /** By task, how many of its requests wait for such a call. */
+  readonly #queued = new Map<string, number>();
+  readonly #maxQueued: number;
   /** Aborts at the next change that this server makes, to wake those who wait. Others are found by polling. */
   #change = new AbortController();
 
-  constructor(server: ProtocolServer<Context>, store: TaskStore, servedBy: (context: Context) => ServedCall) {
+  constructor(
+    server: ProtocolServer<Context>,
+    store: TaskStore,
+    maxQueued: number,
+    servedBy: (context: Context) => ServedCall,
+  ) {
+    this.#maxQueued = maxQueued;
     this.#server = server;
     this.#store = store;
     type TaskRequest = { params: { taskId: string; cursor?: string } };
@@ -81,18 +90,31 @@ export class Tasks<Context> {
 
   /** Holds a task's request until the client is there to take it. Gives it marked, with the call that is to carry it. */
   async relate({ method, params }: Request, taskId: string): Promise<[Request, ServedCall]> {
-    await this.#store.updateTaskStatus(taskId, 'input_required', undefined, this.#sessionId);
-    await this.#announce(taskId);
-    await this.#until(
-      taskId,
-      ({ status }) => this.#followers.has(taskId) || isTerminal(status) || !this.#server.transport,
-    );
+    if ((this.#queued.get(taskId) ?? 0) >= this.#maxQueued)
+      throw new Error(`Task ${taskId} has ${this.#maxQueued} requests waiting already (maxTaskQueueSize)`);
+    this.#countQueued(taskId, 1);
+    try {
+      await this.#store.updateTaskStatus(taskId, 'input_required', undefined, this.#sessionId);
+      await this.#announce(taskId);
+      await this.#until(
+        taskId,
+        ({ status }) => this.#followers.has(taskId) || isTerminal(status) || !this.#server.transport,
+      );
+    } finally {
+      this.#countQueued(taskId, -1);
+    }
     const follower = this.#followers.get(taskId);
     if (!follower) throw new McpError(ErrorCode.InternalError, `Task ${taskId} has ended, or its client has gone`);
     return [
       { method, params: { ...params, _meta: { ...params?._meta, [RELATED_TASK_META_KEY]: { taskId } } } },
       follower,
     ];
+  }
+
+  #countQueued(taskId: string, change: 1 | -1): void {
+    const count = (this.#queued.get(taskId) ?? 0) + change;
+    if (count > 0) this.#queued.set(taskId, count);
+    else this.#queued.delete(taskId);
   }
 
   get #sessionId(): string | undefined {

@@ -71,6 +71,7 @@ export function makeContext(
   connection: Connection,
 ): ServerContext {
   const { call, info, meta } = served;
+  const { requestState } = call.params;
   const [_meta, envelope] = served.standsAlone ? splitMeta(meta as RequestMeta) : [meta];
   const notify = async (notification: Notification): Promise<void> => connection.notify(notification, served);
   return {
@@ -81,7 +82,7 @@ export function makeContext(
       _meta,
       envelope,
       inputResponses: call.params.inputResponses as JsonObject | undefined,
-      requestState: () => call.params.requestState as never,
+      requestState: () => (typeof requestState === 'string' ? requestState : undefined) as never,
       send: sender(server, served),
       notify,
       async log(level, data, logger) {

@@ -4,6 +4,7 @@ import { isCompletable } from '../schemas/completable.ts';
 import { jsonSchemaOf } from '../schemas/json-schema.ts';
 import { insidesOf, stepsOf } from '../schemas/schema.ts';
 import { ErrorCode, ProtocolError } from '../wire/errors.ts';
+import { errorClasses, sdkError } from './error-classes.ts';
 
 function describeIssue(issue: SchemaIssue): string {
   const path = stepsOf(issue).map(String).join('.');
@@ -11,7 +12,12 @@ function describeIssue(issue: SchemaIssue): string {
 }
 
 export const V2: Dialect = {
-  CodedError: ProtocolError,
+  get CodedError() {
+    return errorClasses.ProtocolError;
+  },
+  timedOut: () => sdkError('REQUEST_TIMEOUT', 'Request timed out'),
+  connectionClosed: () => sdkError('CONNECTION_CLOSED', 'Connection closed'),
+  malformedAnswer: (message) => sdkError('INVALID_RESULT', message),
   expectsHandshake: false,
   describeIssues: (issues) => issues.map(describeIssue).join(', '),
   listed: (schema, side) => jsonSchemaOf(schema, side, 'draft-2020-12'),

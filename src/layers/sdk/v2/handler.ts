@@ -1,9 +1,10 @@
 import type { HttpIo } from '../../../core.ts';
 import { hasHandshake } from '../../../extend.ts';
-import { BIND, type OwnTransport } from '../bridge/binding.ts';
+import { BIND, ENTRY, type OwnTransport } from '../bridge/binding.ts';
 import type { Connection } from '../bridge/connection.ts';
 import type { Engine } from '../bridge/engine.ts';
-import { refuse } from '../transports/http-checks.ts';
+import { Entry } from '../bridge/entry.ts';
+import { maxBodyOf, refuse } from '../transports/http-checks.ts';
 import { RelayedIo } from '../transports/relayed-io.ts';
 import { type HandleRequestOptions, serveWebRequest } from '../transports/web-request.ts';
 import { ErrorCode } from '../wire/errors.ts';
@@ -19,8 +20,9 @@ export interface CreateMcpHandlerOptions {
   responseMode?: 'auto' | 'sse' | 'json';
   bus?: ServerEventBus;
   maxRequestBodySize?: number;
-  /** These three are accepted. The engine's own limits apply. */
+  /** Open `subscriptions/listen` streams. Without it, the engine's own limit applies. */
   maxSubscriptions?: number;
+  /** These two are accepted, and have no effect. */
   keepAliveMs?: number;
   logger?: unknown;
 }
@@ -47,7 +49,9 @@ let lastHandler = 0;
 /** Serves HTTP with a new server for each request. */
 export function createMcpHandler(factory: McpServerFactory, options: CreateMcpHandlerOptions = {}): McpHttpHandler {
   const report = (error: unknown): void => (options.onerror ?? console.error)(error as Error);
-  const { bus = new InMemoryServerEventBus(report), legacy, responseMode } = options;
+  const { bus = new InMemoryServerEventBus(report), responseMode } = options;
+  const entry = new Entry(options);
+  const maxBody = maxBodyOf(options);
   const topicName = `handler${++lastHandler}`;
   /** The requests in flight, each with how to end it. */
   const inFlight = new Map<Connection, () => void>();
@@ -64,8 +68,9 @@ export function createMcpHandler(factory: McpServerFactory, options: CreateMcpHa
     const revision = io.header('mcp-protocol-version');
     let connection!: Connection;
     const transport: OwnTransport = {
+      [ENTRY]: entry,
       [BIND]: (connect) => {
-        connection = connect(legacy === 'reject' ? 'standalone' : 'both', false);
+        connection = connect(entry.eras, false);
         return connection;
       },
       start: async () => {},
@@ -87,7 +92,7 @@ export function createMcpHandler(factory: McpServerFactory, options: CreateMcpHa
       return refuse(io, 500, 'Internal server error', ErrorCode.InternalError);
     }
     connection.topicName = topicName;
-    const maxRequestBodySize = maxBodySize ?? options.maxRequestBodySize;
+    const maxRequestBodySize = Math.min(maxBodySize ?? Infinity, maxBody);
     const relayOptions = { enableJsonResponse: responseMode === 'json', maxRequestBodySize };
     await new Promise<void>((resolve) => {
       const relayed = new RelayedIo(io, { serving: connection, infoOf: () => info }, relayOptions, undefined, resolve);

@@ -6,6 +6,7 @@ export { StdioServerTransport } from '../transports/stdio.ts';
 export { WebStandardStreamableHTTPServerTransport } from '../transports/web-http.ts';
 export type { AuthInfo, Transport } from '../wire/messages.ts';
 export type { Send, ServerContext } from './context.ts';
+export { type ErrorClasses, useErrorClasses } from './error-classes.ts';
 export type { ServerEvent, ServerEventBus } from './event-bus.ts';
 export { type CreateMcpHandlerOptions, createMcpHandler, type McpHttpHandler } from './handler.ts';
 export * from './mcp-server.ts';

@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import { pipeline } from 'node:stream/promises';
-import { DEFAULT_MAX_BODY, readBody, refuse } from '../transports/http-checks.ts';
+import { maxBodyOf, readBody, refuse } from '../transports/http-checks.ts';
 import { type NodeRequest, NodeRequestInfo, nodeIo } from '../transports/node-request.ts';
 import { ErrorCode } from '../wire/errors.ts';
 import { directServer, type McpHttpHandler } from './handler.ts';
@@ -21,6 +21,7 @@ export function toNodeHandler(
   handler: Pick<McpHttpHandler, 'fetch'>,
   options: ToNodeHandlerOptions = {},
 ): NodeMcpRequestHandler {
+  const maxBody = maxBodyOf(options);
   return async (request, response, third) => {
     // Express passes `next` in third place.
     const parsedBody = typeof third === 'function' ? undefined : third;
@@ -32,7 +33,7 @@ export function toNodeHandler(
     response.on('close', () => response.writableFinished || gone.abort());
     try {
       const hasBody = io.method !== 'GET' && io.method !== 'HEAD';
-      const body = hasBody ? await readBody(io, options.maxRequestBodySize ?? DEFAULT_MAX_BODY) : null;
+      const body = hasBody ? await readBody(io, maxBody) : null;
       if (body === undefined) return;
       const asked = new Request(info.request, { body: body as string | null, signal: gone.signal });
       const answer = await handler.fetch(asked, { authInfo: info.authInfo, parsedBody });

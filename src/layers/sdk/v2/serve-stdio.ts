@@ -1,5 +1,7 @@
 import { ErrorCode, REVISIONS } from '../../../core.ts';
 import { hasHandshake, messageOf } from '../../../extend.ts';
+import { ENTRY, type OwnTransport } from '../bridge/binding.ts';
+import { Entry } from '../bridge/entry.ts';
 import { standsAlone } from '../bridge/served-call.ts';
 import { StdioServerTransport } from '../transports/stdio.ts';
 import { isJSONRPCRequest, type JSONRPCMessage, type JSONRPCRequest, type Transport } from '../wire/messages.ts';
@@ -10,7 +12,7 @@ export interface ServeStdioOptions {
   legacy?: 'serve' | 'reject';
   transport?: Transport;
   onerror?(error: Error): void;
-  /** Accepted. The engine's `limits.maxSubscriptions` applies. */
+  /** Open `subscriptions/listen` streams. Without it, the engine's own limit applies. */
   maxSubscriptions?: number;
 }
 
@@ -27,6 +29,8 @@ function startedView(transport: Transport, close: () => Promise<void>): Transpor
 /** Serves one client. The server is made when the client's first request shows which era it speaks. */
 export function serveStdio(factory: McpServerFactory, options: ServeStdioOptions = {}): { close(): Promise<void> } {
   const { transport = new StdioServerTransport() as Transport, legacy } = options;
+  const entry = new Entry(options);
+  const marked = (taken: Transport): OwnTransport => Object.assign(taken, { [ENTRY]: entry });
   const report = (error: unknown): void => (options.onerror ?? console.error)(error as Error);
   const refuse = ({ id }: JSONRPCRequest, code: number, message: string, data?: unknown) =>
     transport.send({ jsonrpc: '2.0', id, error: { code, message, data } });
@@ -39,7 +43,7 @@ export function serveStdio(factory: McpServerFactory, options: ServeStdioOptions
   async function answerProbe(probe: JSONRPCRequest): Promise<void> {
     const view: Transport = startedView(transport, async () => view.onclose?.());
     const server = await factory({ era: 'modern' });
-    await server.connect(view);
+    await server.connect(marked(view));
     view.onmessage?.(probe);
     await server.close();
   }
@@ -51,7 +55,7 @@ export function serveStdio(factory: McpServerFactory, options: ServeStdioOptions
       transport instanceof StdioServerTransport ? transport : startedView(transport, () => transport.close());
     if (taken === transport) transport.onmessage = undefined;
     else transport.onclose = () => taken.onclose?.();
-    await server.connect(taken);
+    await server.connect(marked(taken));
     deliver = (message) => taken.onmessage?.(message);
   }
 

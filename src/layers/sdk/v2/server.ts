@@ -2,7 +2,7 @@ import type { CacheHints, Implementation, JsonObject, MaybePromise } from '../..
 import { andThen, describeIssues, invalidParams, isObject } from '../../../extend.ts';
 import type { Connection } from '../bridge/connection.ts';
 import type { ServedCall } from '../bridge/served-call.ts';
-import { ProtocolServer, type ProtocolServerOptions } from '../protocol-server.ts';
+import { ProtocolServer, type ProtocolServerOptions, type RunOnce } from '../protocol-server.ts';
 import { type AnySchema, type SchemaOutput, validate } from '../schemas/schema.ts';
 import type * as Types from '../types.ts';
 import { notImplemented } from '../wire/errors.ts';
@@ -10,14 +10,15 @@ import { methodSchema } from '../wire/message-schemas.ts';
 import type { Notification, Request } from '../wire/messages.ts';
 import { makeContext, type Send, type ServerContext, sender } from './context.ts';
 import { V2 } from './dialect.ts';
+import { type InputRequiredOptions, Rounds } from './rounds.ts';
 
 export interface ServerOptions extends ProtocolServerOptions {
   /** By method, the hints on results that give none of their own. */
   cacheHints?: Partial<Record<string, CacheHints>>;
   /** Checks the state that a request brings back. Handlers read what it returns, if anything, in place of the state. */
   requestState?: { verify?(state: string, context: ServerContext): unknown } | undefined;
-  /** Accepted. The engine's limits on rounds of questions apply. */
-  inputRequired?: object;
+  /** Bounds the questions that a client with a handshake is asked for one call. */
+  inputRequired?: InputRequiredOptions;
 }
 
 type KnownRequest =
@@ -47,10 +48,12 @@ function checkedParams({ method, params = {} }: Request, schema: AnySchema): May
 /** The low-level server of v2. */
 export class Server extends ProtocolServer<ServerContext> {
   readonly #options: ServerOptions;
+  readonly #rounds: Rounds;
 
   constructor(info: Implementation, options: ServerOptions = {}) {
     super(V2, info, options);
     this.#options = options;
+    this.#rounds = new Rounds(this, options.inputRequired);
   }
 
   getNegotiatedProtocolVersion(): string | undefined {
@@ -109,6 +112,11 @@ export class Server extends ProtocolServer<ServerContext> {
   protected override withHints(method: string, result: unknown): unknown {
     const hints = this.#options.cacheHints?.[method];
     return hints && isObject(result) && result.resultType !== 'input_required' ? { ...hints, ...result } : result;
+  }
+
+  /** @internal */
+  protected override run(once: RunOnce, params: JsonObject, served: ServedCall): MaybePromise<unknown> {
+    return andThen(once(params), (first) => this.#rounds.settle(first, once, served));
   }
 
   /** @internal */

@@ -51,7 +51,16 @@ export class McpError extends ProtocolError {
   }
 }
 
-export type ErrorClass = typeof ProtocolError;
+export type ErrorClass = new (code: number, message: string, data?: unknown) => Error;
+
+/** The errors that a server expects when a request to its client fails. */
+export interface Errors {
+  /** For a JSON-RPC error. */
+  readonly CodedError: ErrorClass;
+  timedOut(): Error;
+  connectionClosed(): Error;
+  malformedAnswer(message: string): Error;
+}
 
 /** Thrown by a v1 handler whose user must first visit some URLs. */
 export class UrlElicitationRequiredError extends McpError {
@@ -76,12 +85,12 @@ export function unmasked(exception: unknown): unknown {
 }
 
 /** The error that a server expects from a request to its client that has failed. */
-export function inSdkTerms(error: unknown, CodedError: ErrorClass): unknown {
+export function inSdkTerms(error: unknown, errors: Errors): unknown {
   if (!isMcpError(error)) return error;
   const { kind, code, message, data } = error;
-  if (kind === 'protocol') return new CodedError(code ?? ErrorCode.InternalError, message, data);
-  if (kind === 'timeout') return new CodedError(ErrorCode.RequestTimeout, 'Request timed out');
-  return kind === 'connection' ? new CodedError(ErrorCode.ConnectionClosed, 'Connection closed') : new Error(message);
+  if (kind === 'protocol') return new errors.CodedError(code ?? ErrorCode.InternalError, message, data);
+  if (kind === 'timeout') return errors.timedOut();
+  return kind === 'connection' ? errors.connectionClosed() : new Error(message);
 }
 
 export function notImplemented(what: string): Error {

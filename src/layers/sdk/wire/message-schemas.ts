@@ -9,18 +9,29 @@ export interface MessageSchema<Value> extends StandardSchema<Value> {
   safeParse(value: unknown): { success: true; data: Value } | { success: false; error: Error };
 }
 
-/** By name, the type of each member. A `?` marks one that may be left out. */
-type Members = Readonly<Record<string, `${'string' | 'object' | 'array'}${'' | '?'}`>>;
+const isString = (value: unknown): boolean => typeof value === 'string';
+
+const TYPES = {
+  string: isString,
+  array: Array.isArray,
+  object: isObject,
+  'object of strings': (value: unknown) => isObject(value) && Object.values(value).every(isString),
+};
+
+/** By name, the type of each member. A `?` marks one that may be left out, and `a.b` is a member of the member `a`. */
+type Members = Readonly<Record<string, `${keyof typeof TYPES}${'' | '?'}`>>;
 
 function checkerOf(members: Members, path: string[]): (holder: JsonObject) => SchemaIssue | undefined {
-  const rules = Object.entries(members).map(([name, rule]) => ({ name, type: rule.replace('?', ''), rule }));
+  const rules = Object.entries(members).map(([name, rule]) => {
+    const type = rule.replace('?', '') as keyof typeof TYPES;
+    return { steps: name.split('.'), type, fits: TYPES[type], isOptional: rule !== type };
+  });
   return (holder) => {
-    for (const { name, type, rule } of rules) {
-      const value = holder[name];
-      if (value === undefined && rule !== type) continue;
-      const fits =
-        type === 'string' ? typeof value === 'string' : type === 'array' ? Array.isArray(value) : isObject(value);
-      if (!fits) return { path: [...path, name], message: `must be of the type ${type}` };
+    for (const { steps, type, fits, isOptional } of rules) {
+      let value: unknown = holder;
+      for (const step of steps) value = (value as JsonObject | undefined)?.[step];
+      if (value === undefined ? !isOptional : !fits(value))
+        return { path: [...path, ...steps], message: `must be of the type ${type}` };
     }
     return undefined;
   };
@@ -52,14 +63,29 @@ function schemaOf<Value>(
   };
 }
 
+const PAGE: Members = { cursor: 'string?' };
+
 const PARAMS: Readonly<Record<string, Members>> = {
   initialize: { protocolVersion: 'string', capabilities: 'object', clientInfo: 'object' },
   'tools/call': { name: 'string', arguments: 'object?' },
-  'prompts/get': { name: 'string', arguments: 'object?' },
+  'tools/list': PAGE,
+  'prompts/list': PAGE,
+  'resources/list': PAGE,
+  'resources/templates/list': PAGE,
+  'tasks/list': PAGE,
+  'prompts/get': { name: 'string', arguments: 'object of strings?' },
   'resources/read': { uri: 'string' },
   'resources/subscribe': { uri: 'string' },
   'resources/unsubscribe': { uri: 'string' },
-  'completion/complete': { ref: 'object', argument: 'object' },
+  'completion/complete': {
+    'ref.type': 'string',
+    'ref.name': 'string?',
+    'ref.uri': 'string?',
+    'argument.name': 'string',
+    'argument.value': 'string',
+    context: 'object?',
+    'context.arguments': 'object of strings?',
+  },
   'logging/setLevel': { level: 'string' },
   'tasks/get': { taskId: 'string' },
   'tasks/result': { taskId: 'string' },
