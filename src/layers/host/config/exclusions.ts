@@ -47,7 +47,10 @@ export function exclusionsOf(
     settings.refuse(itsMistakes);
   }
   return (server) => {
-    const list = excluded.find(({ names }) => names.has(server)) ?? allowed.find(({ names }) => !names.has(server));
+    // A name in another letter case is taken for the same server, so that a slip never starts one.
+    const isNamed = (name: string) => name.toLowerCase() === server.toLowerCase();
+    const list =
+      excluded.find(({ names }) => [...names].some(isNamed)) ?? allowed.find(({ names }) => !names.has(server));
     if (list || dialect !== 'opencode') return { by: list?.key, tools: [] };
     return opencodeExclusion(root, server, mistakes);
   };

@@ -76,7 +76,7 @@ describe('Claude Code', () => {
 
 it("reads Gemini CLI's file, for a project or for the user", async () => {
   const settings = {
-    mcp: { allowed: ['tools', 'web', 'both'], excluded: ['both'] },
+    mcp: { allowed: ['tools', 'web', 'both'], excluded: ['Both'] },
     mcpServers: {
       tools: { command: 'py', args: ['a$lower'], env: { KEY: '$TOKEN' }, cwd: './tools', trust: true },
       web: { httpUrl: 'https://a.example/mcp', headers: { Authorization: 'Bearer $TOKEN' } },
