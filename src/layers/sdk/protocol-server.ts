@@ -68,6 +68,8 @@ export abstract class ProtocolServer<Context> {
   readonly dialect: Dialect;
   /** @internal Set by a server whose tools may have arguments that are mirrored in headers. */
   inputSchemaOf: ((tool: string) => MaybePromise<JsonSchema | undefined>) | undefined;
+  /** @internal The transport that the next `connect` is for, since an override may put a wrapper around it. */
+  innerTransport: OwnTransport | undefined;
   readonly #notificationHandlers = new Map<string, (notification: Notification) => unknown>();
   readonly #info: Implementation;
   readonly #options: ProtocolServerOptions;
@@ -123,14 +125,15 @@ export abstract class ProtocolServer<Context> {
   async connect(transport: Transport): Promise<void> {
     if (this.#transport)
       throw new Error('Already connected to a transport. Call close() first, or make another server');
-    const own = transport as OwnTransport;
+    const own: OwnTransport = this.innerTransport ?? transport;
+    this.innerTransport = undefined;
     const entry = own[ENTRY];
     const connect: Connect = (eras, hasOneClient, transportVersions) => {
       const listed = this.#options.supportedProtocolVersions ?? transportVersions;
       const versions = listed && entry ? [...listed, ...REVISIONS.filter((id) => !hasHandshake(id))] : listed;
       return new Connection(Engine.of(this.#info, eras, versions), this.#handlers, hasOneClient, entry);
     };
-    const connection = own[BIND]?.(connect) ?? connect(entry?.eras ?? 'both', true);
+    const connection = own[BIND]?.(connect, transport) ?? connect(entry?.eras ?? 'both', true);
     const link: Link | undefined = own[BIND] ? undefined : servePipe(connection, own, this.#handlers.report);
     this.#transport = transport;
     this.#connection = connection;

@@ -23,7 +23,8 @@ export interface TextLane {
 }
 
 export interface OwnTransport extends Transport {
-  [BIND]?(connect: Connect): Connection;
+  /** `outer` is what the server was given: this transport, or a wrapper around it. */
+  [BIND]?(connect: Connect, outer: Transport): Connection;
   [ENTRY]?: Entry;
   readonly [TEXT_LANE]?: TextLane;
 }

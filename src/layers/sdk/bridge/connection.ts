@@ -21,8 +21,16 @@ import {
   overLimit,
 } from '../../../extend.ts';
 import { ErrorCode, type Errors, inSdkTerms, unmasked } from '../wire/errors.ts';
-import type { MessageExtraInfo, Notification, Request, RequestId, RequestOptions } from '../wire/messages.ts';
-import type { Engine, Serving } from './engine.ts';
+import type {
+  MessageExtraInfo,
+  Notification,
+  Request,
+  RequestId,
+  RequestOptions,
+  Transport,
+} from '../wire/messages.ts';
+import { Detour } from './detour.ts';
+import type { Arrival, Engine, Serving } from './engine.ts';
 import type { Entry } from './entry.ts';
 import { canBeAsked, currentCall, ServedCall } from './served-call.ts';
 import { UnaskedQuestions, withinOptions } from './unasked-questions.ts';
@@ -74,12 +82,14 @@ export class Connection implements Serving {
   /** The call on whose behalf the engine is writing just now, for transports that route by it. */
   relatedId: RequestId | undefined;
   /** Connections with the same name have the same listeners. */
-  topicName = `sdk${++lastConnection}`;
+  #topicName = `sdk${++lastConnection}`;
+  #hasOwnListeners = true;
   readonly #handlers: Handlers;
   /** Whether all its messages are from one client, as on a pipe or in a session. */
   readonly #hasOneClient: boolean;
   readonly #entry: Entry | undefined;
   readonly #calls = new Set<ServedCall>();
+  #detour: Detour | undefined;
   #handshake: ClientFacts | undefined;
   /** The `_meta` of the last request without a handshake. */
   #lastMeta: JsonObject | undefined;
@@ -106,25 +116,38 @@ export class Connection implements Serving {
       if ((call.id as unknown) === IMPLIED_HANDSHAKE) return negotiated;
       const { revision, client } = call.negotiation;
       this.#handshake = { ...client, revision };
-      if (this.#handlers.has(call.method)) return this.#run(new ServedCall(call, info, this.#handlers));
+      if (this.#handlers.has(call.method)) return this.#run(this.#served(call, info));
       return { ...(negotiated as JsonObject), ...this.#handlers.offer() };
     });
   }
 
   serve(call: ServerCall, info: MessageExtraInfo | undefined): MaybePromise<unknown> {
-    const served = new ServedCall(call, info, this.#handlers);
+    const served = this.#served(call, info);
     if (served.standsAlone) return this.#serveAlone(served);
     if (this.#hasOneClient && !this.#backchannel) this.#openBackchannel(call);
-    return call.id === undefined ? this.#handlers.notification(call.method, call.params) : this.#run(served);
+    return call.id === undefined ? this.#hear(served) : this.#run(served);
   }
 
-  admit(listen: () => MaybePromise<unknown>): MaybePromise<unknown> {
-    return this.#entry ? this.#entry.admit(listen) : listen();
+  admit(call: ServerCall<Arrival>, next: () => MaybePromise<unknown>): MaybePromise<unknown> {
+    const entry = this.#entry;
+    const run = entry && call.method === 'subscriptions/listen' ? () => entry.admit(next) : next;
+    return call.id !== undefined && this.#detour?.isNeeded
+      ? this.#detour.request(call, call.context.infoOf(call), run)
+      : run();
+  }
+
+  /** Has messages pass through an HTTP transport whenever the server has wrapped that. See {@link Detour}. */
+  detourThrough(inner: Transport, ownSend: unknown, outer: Transport): Detour {
+    this.#detour = new Detour(inner, ownSend, outer, {
+      hear: ({ method, params = {} }) => void this.#handlers.notification(method, params),
+      write: (notification, relatedId) => this.#write(notification, this.callOf(relatedId)),
+    });
+    return this.#detour;
   }
 
   listenToList(list: string): Honoured | undefined {
     const declared = this.#handlers.offer().capabilities[list];
-    return declared ? { accepted: true, topics: [`${this.topicName} ${list}`] } : undefined;
+    return declared ? { accepted: true, topics: [`${this.#topicName} ${list}`] } : undefined;
   }
 
   async listenToResources(uris: unknown, call: ServerCall, info?: MessageExtraInfo): Promise<Honoured | undefined> {
@@ -135,7 +158,7 @@ export class Connection implements Serving {
     if (uris.length > limit) throw invalidParams(overLimit('The number of resources', 'maxWatchedResources', limit));
     const handlers = this.#handlers;
     if (!handlers.offer().capabilities.resources?.subscribe && !handlers.has('resources/subscribe')) return undefined;
-    const served = new ServedCall(call, info, handlers);
+    const served = this.#served(call, info);
     // Nothing that a handler sends may come before the acknowledgement.
     served.isOver = true;
     const watch = (uri: string, watched: boolean): unknown => {
@@ -144,7 +167,7 @@ export class Connection implements Serving {
     };
     this.#watched ??= new WatchedResources();
     const accepted = await this.#watched.add(uris, watch, call.signal, handlers.report);
-    return { accepted, topics: accepted.map((uri) => `${this.topicName} resource ${uri}`) };
+    return { accepted, topics: accepted.map((uri) => `${this.#topicName} resource ${uri}`) };
   }
 
   inputSchemaOf(tool: string): MaybePromise<JsonSchema | undefined> {
@@ -159,17 +182,22 @@ export class Connection implements Serving {
 
   /** Sends a notification with a call, if there is one in flight, and otherwise in the way that the client has. */
   notify(notification: Notification, related?: ServedCall): void {
-    const { method, params } = notification;
-    if (method === LOG && !this.#handlers.offer().capabilities.logging) return;
-    const served = this.#inFlight(related);
+    if (this.#detour?.isNeeded) {
+      const relatedId = this.#inFlight(related)?.call.id as RequestId | undefined;
+      this.#detour.send(notification, relatedId).catch(this.#handlers.report);
+    } else this.#write(notification, related);
+  }
+
+  /** Takes the listeners of all connections with this name. They are other callers, so only `publish` tells them. */
+  shareListeners(topicName: string): void {
+    this.#topicName = topicName;
+    this.#hasOwnListeners = false;
+  }
+
+  /** Tells the clients that listen for a change, if the notification is of one. */
+  publish({ method, params }: Notification): void {
     const change = CHANGE.exec(method);
-    if (change) this.engine.publish(`${this.topicName} ${change[1] ?? `resource ${params?.uri}`}`, method, params);
-    if (served && !(change && served.standsAlone)) this.#writeFor(served, () => served.call.notify(method, params));
-    else if (this.#backchannel) this.#backchannel.notify(method, params);
-    else if (method === LOG && this.#hasOneClient && !this.#lastMeta) {
-      this.#earlyLogs ??= [];
-      if (this.#earlyLogs.length < MAX_EARLY_LOGS) this.#earlyLogs.push(notification);
-    }
+    if (change) this.engine.publish(`${this.#topicName} ${change[1] ?? `resource ${params?.uri}`}`, method, params);
   }
 
   /** Sends the client a request. Without a handshake it becomes a question of a call. */
@@ -187,6 +215,29 @@ export class Connection implements Serving {
     this.#isClosed = true;
     for (const served of this.#calls) if (!served.standsAlone) served.abort();
     this.#unasked?.end(this.#handlers.errors.connectionClosed());
+  }
+
+  #served(call: ServerCall, info: MessageExtraInfo | undefined): ServedCall {
+    return new ServedCall(call, this.#detour ? this.#detour.infoOf(call, info) : info, this.#handlers);
+  }
+
+  #hear({ call: { method, params }, info }: ServedCall): Promise<void> {
+    if (!this.#detour?.isNeeded) return this.#handlers.notification(method, params);
+    return this.#detour.receive({ method, params }, info).catch(this.#handlers.report);
+  }
+
+  #write(notification: Notification, related: ServedCall | undefined): void {
+    const { method, params } = notification;
+    if (method === LOG && !this.#handlers.offer().capabilities.logging) return;
+    const served = this.#inFlight(related);
+    const isChange = CHANGE.test(method);
+    if (isChange && this.#hasOwnListeners) this.publish(notification);
+    if (served && !(isChange && served.standsAlone)) this.#writeFor(served, () => served.call.notify(method, params));
+    else if (this.#backchannel) this.#backchannel.notify(method, params);
+    else if (method === LOG && this.#hasOneClient && !this.#lastMeta) {
+      this.#earlyLogs ??= [];
+      if (this.#earlyLogs.length < MAX_EARLY_LOGS) this.#earlyLogs.push(notification);
+    }
   }
 
   #ask({ method, params }: Request, options: RequestOptions, served: ServedCall | undefined): Promise<JsonObject> {
@@ -225,13 +276,13 @@ export class Connection implements Serving {
 
   #openBackchannel(call: ServerCall): void {
     this.#backchannel = call.backchannel;
-    if (this.#backchannel) for (const log of this.#earlyLogs?.splice(0) ?? []) this.notify(log);
+    if (this.#backchannel) for (const log of this.#earlyLogs?.splice(0) ?? []) this.#write(log, undefined);
   }
 
   #serveAlone(served: ServedCall): MaybePromise<unknown> {
     const handlers = this.#handlers;
-    const { method, params, id } = served.call;
-    if (id === undefined) return handlers.notification(method, params);
+    const { method, id } = served.call;
+    if (id === undefined) return this.#hear(served);
     if (method === 'server/discover') return handlers.withHints(method, this.#discover(served));
     this.#lastMeta = served.meta;
     if (this.#hasOneClient && !this.#unasked) {

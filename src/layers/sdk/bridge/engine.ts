@@ -10,8 +10,8 @@ import type { MessageExtraInfo } from '../wire/messages.ts';
 export interface Serving {
   serve(call: ServerCall, info: MessageExtraInfo | undefined): MaybePromise<unknown>;
   initialize(call: ServerCall, info: MessageExtraInfo | undefined, negotiate: () => unknown): MaybePromise<unknown>;
-  /** Runs `subscriptions/listen`, unless too many are open. */
-  admit(listen: () => MaybePromise<unknown>): MaybePromise<unknown>;
+  /** Runs a call by `next`, unless the server's limits or wrappers stop it. */
+  admit(call: ServerCall<Arrival>, next: () => MaybePromise<unknown>): MaybePromise<unknown>;
   listenToList(list: string): Honoured | undefined;
   listenToResources(uris: unknown, call: ServerCall, info: MessageExtraInfo | undefined): Promise<Honoured | undefined>;
   inputSchemaOf(tool: string): MaybePromise<JsonSchema | undefined>;
@@ -83,8 +83,8 @@ export class Engine {
       server.handle(method, (_, call) => call.context.serving.serve(call, call.context.infoOf(call)) as JsonObject);
     }
     server.use((call, next) => {
-      if (call.method === 'initialize') return initialize(call, next);
-      return call.method === 'subscriptions/listen' ? (call.context.serving.admit(() => next()) as JsonObject) : next();
+      const run = call.method === 'initialize' ? () => initialize(call, next) : next;
+      return call.context.serving.admit(call, run) as JsonObject;
     });
   }
 

@@ -3,6 +3,7 @@ import { type HttpIo, RpcError } from '../../../core.ts';
 import { noop } from '../../../extend.ts';
 import { BIND, type Connect } from '../bridge/binding.ts';
 import type { Connection } from '../bridge/connection.ts';
+import type { Detour } from '../bridge/detour.ts';
 import type { Arrival } from '../bridge/engine.ts';
 import { ErrorCode, notImplemented, unmasked } from '../wire/errors.ts';
 import type { JSONRPCMessage, MessageExtraInfo, RequestId, Transport, TransportSendOptions } from '../wire/messages.ts';
@@ -36,13 +37,13 @@ const ALREADY_INITIALIZED = 'Invalid Request: Server already initialized';
 export abstract class HttpTransport implements Transport {
   onclose?: (() => void) | undefined;
   onerror?: ((error: Error) => void) | undefined;
-  /** Never called: the engine reads whole requests. */
   onmessage?: ((message: JSONRPCMessage, extra?: MessageExtraInfo) => void) | undefined;
   readonly #options: StreamableHTTPServerTransportOptions;
   readonly #session: SessionIds | undefined;
   /** The requests whose responses are not complete. */
   readonly #inFlight = new Set<RelayedIo>();
   #connection: Connection | undefined;
+  #detour: Detour | undefined;
   #isClosed = false;
 
   constructor(options: StreamableHTTPServerTransportOptions = {}) {
@@ -55,20 +56,19 @@ export abstract class HttpTransport implements Transport {
   }
 
   /** @internal */
-  [BIND](connect: Connect): Connection {
+  [BIND](connect: Connect, outer: Transport): Connection {
     const versions = this.#options.supportedProtocolVersions;
     this.#connection = this.#session ? connect('handshake', true, versions) : connect('both', false, versions);
+    this.#detour = this.#connection.detourThrough(this, OWN_SEND, outer);
     return this.#connection;
   }
 
   async start(): Promise<void> {}
 
-  /** Takes notifications only. Requests and responses are the engine's to write. */
+  /** Takes notifications and responses. A request to the client is the engine's to write. */
   async send(message: JSONRPCMessage, options?: TransportSendOptions): Promise<void> {
-    if ('id' in message || !('method' in message))
-      throw notImplemented('transport.send over HTTP, but for notifications');
-    const connection = this.#bound();
-    connection.notify(message, connection.callOf(options?.relatedRequestId));
+    if (!this.#detour) throw new Error('Not connected');
+    this.#detour.sent(message, options?.relatedRequestId);
   }
 
   async close(): Promise<void> {
@@ -97,7 +97,7 @@ export abstract class HttpTransport implements Transport {
     return new Promise((resolve) => {
       const connection = this.#bound();
       const session = this.#session;
-      if (refuseRebinding(io, this.#options) || (session && this.#refuseStranger(io, session))) resolve();
+      if (refuseRebinding(io, this.#options) || this.#refuseStranger(io, session)) resolve();
       else if (session && io.method === 'DELETE') resolve(this.#end(io, session));
       else {
         const opening = session && (() => this.#open(session));
@@ -118,14 +118,16 @@ export abstract class HttpTransport implements Transport {
     throw notImplemented('an HTTP transport that is wrapped, or is not connected to one of its own servers');
   }
 
-  /** Refuses a request that is not of this session, and says whether it did. */
-  #refuseStranger(io: HttpIo, { shown }: SessionIds): boolean {
-    const stated = io.header(SESSION_HEADER);
-    if (shown === undefined) {
+  /** Refuses a request that comes after the close or is not of this session, and says whether it did. */
+  #refuseStranger(io: HttpIo, session: SessionIds | undefined): boolean {
+    const stated = session && io.header(SESSION_HEADER);
+    if (this.#isClosed) refuse(io, 404, session ? 'Session not found' : 'The transport is closed', -32001);
+    else if (!session) return false;
+    else if (session.shown === undefined) {
       if (io.method === 'POST') return false;
       refuse(io, 400, 'Bad Request: Server not initialized');
     } else if (stated === undefined) refuse(io, 400, 'Bad Request: Mcp-Session-Id header is required');
-    else if (stated !== shown || this.#isClosed) refuse(io, 404, 'Session not found', -32001);
+    else if (stated !== session.shown) refuse(io, 404, 'Session not found', -32001);
     else return false;
     return true;
   }
@@ -152,6 +154,9 @@ export abstract class HttpTransport implements Transport {
     io.respond(200, [], '');
   }
 }
+
+/** Kept apart, since a server may also replace `send` on the prototype. */
+const OWN_SEND = HttpTransport.prototype.send;
 
 /** Ends the engine's side of a session, with its streams and calls. */
 const SILENT_DELETE: HttpIo = {

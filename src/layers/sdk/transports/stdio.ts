@@ -35,7 +35,7 @@ export class StdioServerTransport implements Transport {
     this.#maxBytes = limitOf('maxBufferSize', options?.maxBufferSize, DEFAULT_MAX_LINE);
     this[TEXT_LANE] = {
       send: (text) => {
-        const isOwn = this.send === StdioServerTransport.prototype.send;
+        const isOwn = this.send === OWN_SEND;
         if (isOwn) this.#lines.send(text);
         return isOwn;
       },
@@ -101,3 +101,6 @@ export class StdioServerTransport implements Transport {
     }
   }
 }
+
+/** Kept apart, since a server may also replace `send` on the prototype. */
+const OWN_SEND = StdioServerTransport.prototype.send;

@@ -2,6 +2,7 @@ import type { HttpIo } from '../../../core.ts';
 import { hasHandshake } from '../../../extend.ts';
 import { BIND, ENTRY, type OwnTransport } from '../bridge/binding.ts';
 import type { Connection } from '../bridge/connection.ts';
+import type { Detour } from '../bridge/detour.ts';
 import type { Engine } from '../bridge/engine.ts';
 import { Entry } from '../bridge/entry.ts';
 import { maxBodyOf, refuse } from '../transports/http-checks.ts';
@@ -58,7 +59,7 @@ export function createMcpHandler(factory: McpServerFactory, options: CreateMcpHa
   const stopHearing = bus.subscribe((event) => {
     // All these connections have the same listeners, so one for each engine is told.
     const byEngine = new Map<Engine, Connection>([...inFlight.keys()].map((each) => [each.engine, each]));
-    for (const connection of byEngine.values()) connection.notify(notificationOf(event));
+    for (const connection of byEngine.values()) connection.publish(notificationOf(event));
   });
   let isClosed = false;
 
@@ -67,14 +68,18 @@ export function createMcpHandler(factory: McpServerFactory, options: CreateMcpHa
     if (io.method !== 'POST') return refuse(io, 405, 'Method not allowed.');
     const revision = io.header('mcp-protocol-version');
     let connection!: Connection;
+    let detour!: Detour;
+    const send: OwnTransport['send'] = async (message, sendOptions) =>
+      detour.sent(message, sendOptions?.relatedRequestId);
     const transport: OwnTransport = {
       [ENTRY]: entry,
-      [BIND]: (connect) => {
+      [BIND]: (connect, outer) => {
         connection = connect(entry.eras, false);
+        detour = connection.detourThrough(transport, send, outer);
         return connection;
       },
       start: async () => {},
-      send: async () => {},
+      send,
       close: async () => transport.onclose?.(),
     };
     try {
@@ -85,13 +90,14 @@ export function createMcpHandler(factory: McpServerFactory, options: CreateMcpHa
           return info.request;
         },
       });
-      // A subclass may wrap the transport in `connect`, to watch messages. None would pass through its wrapper.
-      await ('server' in server ? server.server : server).connect(transport);
+      ('server' in server ? server.server : server).innerTransport = transport;
+      await server.connect(transport);
+      if (!connection) throw new Error("The server's connect() did not connect it");
     } catch (error) {
       report(error);
       return refuse(io, 500, 'Internal server error', ErrorCode.InternalError);
     }
-    connection.topicName = topicName;
+    connection.shareListeners(topicName);
     const maxRequestBodySize = Math.min(maxBodySize ?? Infinity, maxBody);
     const relayOptions = { enableJsonResponse: responseMode === 'json', maxRequestBodySize };
     await new Promise<void>((resolve) => {
