@@ -11,6 +11,9 @@ interface Variable {
   readonly isFree: boolean;
 }
 
+/** A plain or `+` expression of one variable, and by lookahead the literal and the expression that follow it. */
+const NEIGHBOURS = /\{(\+?)([^{},*#./?&]+)\}(?=([^{}]*)\{([+./]?)([^{},*#./?&]+)\})/g;
+
 /**
  * A URI template that matches as the SDK's does: every variable must be there, and values are not decoded.
  * The engine's matcher does the work, in linear time.
@@ -73,6 +76,24 @@ export class UriTemplate {
       if (typeof value !== 'string' || (value.includes(',') && !explodes && !isFree)) return null;
       values[name] = explodes && value.includes(',') ? value.split(',') : value;
     }
-    return found ? values : null;
+    return found ? this.#favourEarlier(values) : null;
+  }
+
+  /** The engine gives the later of two variables what both could take. The SDK reads `a.b.c` as `a.b` and `c`. */
+  #favourEarlier(values: Variables): Variables {
+    const pairs = [...this.#template.matchAll(NEIGHBOURS)].reverse();
+    for (const [, firstPlus, first = '', between = '', operator = '', second = ''] of pairs) {
+      const [head, tail] = [values[first], values[second]];
+      if (typeof head !== 'string' || typeof tail !== 'string') continue;
+      const literal = between + operator.replace('+', '');
+      const both = head + literal + tail;
+      // A plain variable cannot reach past a slash or a comma.
+      const stop = firstPlus || operator !== '+' ? -1 : both.search(/[/,]/);
+      const cut = both.lastIndexOf(literal, Math.min(stop < 0 ? Infinity : stop, both.length - literal.length - 1));
+      if (cut <= head.length) continue;
+      values[first] = both.slice(0, cut);
+      values[second] = both.slice(cut + literal.length);
+    }
+    return values;
   }
 }

@@ -271,3 +271,14 @@ test('a variable takes a query with it, and a null schema counts as none', async
   expect(await say(client, 'plain')).toBe('ran');
   expect((await client.readResource({ uri: 'wiki://pages/a%3F?v=2#top' })).contents[0].text).toBe('a%3F?v=2#top');
 });
+
+test.each([
+  ['f://{name}.{ext}', 'f://a.b.c', { name: 'a.b', ext: 'c' }],
+  ['f://{name}{.ext}', 'f://a.b.c', { name: 'a.b', ext: 'c' }],
+  ['f://{a}-{b}-{c}', 'f://1-2-3-4', { a: '1-2', b: '3', c: '4' }],
+  ['f://{+folder}/{+file}', 'f://a/b/c', { folder: 'a/b', file: 'c' }],
+  ['f://{owner}/{+path}', 'f://a/b/c', { owner: 'a', path: 'b/c' }],
+  ['f://{a}.{+b}', 'f://1.2.3/4.5', { a: '1.2', b: '3/4.5' }],
+])('%s gives the earlier variable as much of %s as it can take', (template, uri, values) => {
+  expect(new ResourceTemplate(template, { list: undefined }).uriTemplate.match(uri)).toEqual(values);
+});
