@@ -73,7 +73,7 @@ export class UriTemplate {
     const values: Variables = {};
     for (const { name, alias, explodes, isFree } of this.#variables) {
       const value = found?.[alias];
-      if (typeof value !== 'string' || (value.includes(',') && !explodes && !isFree)) return null;
+      if (typeof value !== 'string' || value === '' || (value.includes(',') && !explodes && !isFree)) return null;
       values[name] = explodes && value.includes(',') ? value.split(',') : value;
     }
     return found ? this.#favourEarlier(values) : null;

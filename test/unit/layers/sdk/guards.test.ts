@@ -282,3 +282,10 @@ test.each([
 ])('%s gives the earlier variable as much of %s as it can take', (template, uri, values) => {
   expect(new ResourceTemplate(template, { list: undefined }).uriTemplate.match(uri)).toEqual(values);
 });
+
+test.each([
+  ['f://users{/id}', 'f://users/'],
+  ['f://users{?id}', 'f://users?id='],
+])('%s does not match %s, whose variable is empty', (template, uri) => {
+  expect(new ResourceTemplate(template, { list: undefined }).uriTemplate.match(uri)).toBeNull();
+});
