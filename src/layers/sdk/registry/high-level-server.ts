@@ -1,7 +1,9 @@
 // `McpServer`, as far as v1 and v2 agree.
+
 import type { CallToolResult, CompleteParams, GetPromptResult, InputRequired, MaybePromise } from '../../../core.ts';
 import type { LogParams, ProtocolServer } from '../protocol-server.ts';
 import type { AnySchema, RawShape, SchemaOutput, ShapeOutput } from '../schemas/schema.ts';
+import { notImplemented } from '../wire/errors.ts';
 import type { Transport } from '../wire/messages.ts';
 import { type PromptConfig, Prompts, type RegisteredPrompt } from './prompts.ts';
 import { refuseScopeChallenge } from './registered.ts';
@@ -15,6 +17,16 @@ import {
   Resources,
 } from './resources.ts';
 import { type RegisteredTool, type ToolConfig, Tools } from './tools.ts';
+
+/** Private methods of the SDK's server that this one lacks. An override may be a guard, so it must not be passed over. */
+const NEVER_CALLED = [
+  'createToolError',
+  'validateToolOutput',
+  'executeToolHandler',
+  'handleAutomaticTaskPolling',
+  'handlePromptCompletion',
+  'handleResourceCompletion',
+];
 
 export type Arguments = AnySchema | RawShape | undefined;
 
@@ -73,6 +85,8 @@ export abstract class HighLevelServer<Context, Low extends ProtocolServer<Contex
   }
 
   connect(transport: Transport): Promise<void> {
+    const overridden = NEVER_CALLED.find((name) => name in this);
+    if (overridden) throw notImplemented(`An override of McpServer.${overridden}`);
     return this.server.connect(transport);
   }
 

@@ -289,3 +289,10 @@ test.each([
 ])('%s does not match %s, whose variable is empty', (template, uri) => {
   expect(new ResourceTemplate(template, { list: undefined }).uriTemplate.match(uri)).toBeNull();
 });
+
+test('an override of a private method that would never be called throws by name', () => {
+  class Guarded extends McpServer {
+    executeToolHandler() {}
+  }
+  expect(() => new Guarded(INFO).connect(v2.InMemoryTransport.createLinkedPair()[0])).toThrow('executeToolHandler');
+});
