@@ -188,7 +188,7 @@ function serveUnder(post: Post, body: Decoded | Decoded[], terms: ServerTerms, s
     if (isAnswered) return;
     // The client must learn of it, or its call would wait for a question that it has answered.
     if (outcomes.includes(false))
-      exchange.refuse(400, 'No call waits for this answer: it is over, or is in another process');
+      exchange.refuse(400, 'No call has confirmed this answer: it is over, or is in a process that cannot be reached');
     else exchange.respond(202);
   });
 }

@@ -170,6 +170,8 @@ export class Calls implements HandlerRecords {
     if (faults.has('lie') && isLie(error)) return true;
     if (error.option === 'maxHeldBytes' || error.message.includes('limits.maxHeldBytes')) return this.#serverMayBeBusy;
     if (error.kind === 'cancelled') return record.signal?.aborted && error.cause === record.signal.reason;
+    // A replica waits only two seconds for another to confirm an answer.
+    if (error.message.includes('No call has confirmed') && faults.has('stall')) return true;
     if (error.kind === 'connection') return isBroken;
     if (error.kind === 'timeout') {
       // No tool is silent for as long as the default timeout, so that would mean a loss which nobody was told of.

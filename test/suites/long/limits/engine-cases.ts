@@ -53,14 +53,16 @@ const HEAVY = [
 ];
 
 const keptArguments: unknown[] = [];
-server.tool({ name: 'keep' }, (args) => new Promise<never>(() => keptArguments.push(args)));
+server.tool({ name: 'hoard' }, (args) => new Promise<never>(() => keptArguments.push(args)));
 let lastId = 0;
 
 /** Has a peer's calls held until one is refused, and gives that refusal. */
 function fill(peer: ReturnType<typeof pipe>, makeArguments: () => string): string {
   const args = makeArguments();
   for (;;) {
-    const [refusal] = peer.send(message(++lastId, 'tools/call', { name: 'keep', arguments: '*' }).replace('"*"', args));
+    const [refusal] = peer.send(
+      message(++lastId, 'tools/call', { name: 'hoard', arguments: '*' }).replace('"*"', args),
+    );
     if (refusal) return refusal.error.message;
   }
 }
