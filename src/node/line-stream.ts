@@ -1,6 +1,6 @@
 import type { Readable, Writable } from 'node:stream';
 import { LineReader, type LineSink } from '../jsonrpc/line-reader.ts';
-import { Utf8Decoder } from './utf8.ts';
+import { Utf8Decoder, utf8Of } from './utf8.ts';
 
 /** The link that a {@link LineStream} feeds. */
 export interface StreamLink extends LineSink {
@@ -98,6 +98,6 @@ export class LineStream {
     this.#unsent = '';
     // Output that has to queue does so as bytes. Node fails to write a long queue of strings, and they fill the heap.
     if (this.#output.writable)
-      this.#write(this.#output.writableNeedDrain && !this.#output.writableObjectMode ? Buffer.from(text) : text);
+      this.#write(this.#output.writableNeedDrain && !this.#output.writableObjectMode ? utf8Of(text) : text);
   }
 }

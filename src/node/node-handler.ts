@@ -6,7 +6,7 @@ import { HttpEndpoint } from '../http/server/endpoint.ts';
 import type { BodySink, HttpIo } from '../http/server/io.ts';
 import type { HttpOptions } from '../http/server/options.ts';
 import type { BaseServer } from '../server/base-server.ts';
-import { transcoded } from './utf8.ts';
+import { transcoded, utf8Of } from './utf8.ts';
 
 /** Serves MCP on `node:http`, and in frameworks built on it. */
 export interface NodeHandler {
@@ -39,16 +39,6 @@ type FrameworkRequest = IncomingMessage & { body?: unknown; originalUrl?: string
 const FLUSH_LENGTH = 16_384;
 /** Node copies text to join it to the head, which is the quickest way only for a short body. */
 const SHORT_BODY = 8192;
-const SCRATCH_BYTES = 786_432;
-
-let scratch: Buffer | undefined;
-
-/** `Buffer.from` goes over text twice, to measure it and to encode it. With room to spare, once is enough. */
-function utf8Of(text: string): Buffer {
-  if (text.length * 3 > SCRATCH_BYTES) return Buffer.from(text);
-  scratch ??= Buffer.allocUnsafeSlow(SCRATCH_BYTES);
-  return Buffer.from(scratch.subarray(0, scratch.write(text)));
-}
 
 /** A request of `node:http`, for an `HttpEndpoint`. `patience` is how long a finished response may lie unread. */
 export class NodeIo implements HttpIo<IncomingMessage> {

@@ -1,4 +1,4 @@
-// Node's own decoders are slow on text beyond ASCII: `transcode` reads a page of source three times as fast, and
+// Long text to and from UTF-8. Node's own decoders are slow on text beyond ASCII: `transcode` reads a page of source three times as fast, and
 // Chinese six times. Bun's and Deno's decoders need no help.
 
 /** Below this, the extra steps cost more than they save. */
@@ -22,4 +22,15 @@ export class Utf8Decoder {
     const text = typeof chunk === 'string' ? chunk : transcoded(chunk);
     return text === undefined ? this.#decoder.write(chunk) : this.#decoder.end() + text;
   }
+}
+
+const SCRATCH_BYTES = 786_432;
+
+let scratch: Buffer | undefined;
+
+/** `Buffer.from` goes over text twice, to measure it and to encode it. With room to spare, once is enough. */
+export function utf8Of(text: string): Buffer {
+  if (text.length * 3 > SCRATCH_BYTES) return Buffer.from(text);
+  scratch ??= Buffer.allocUnsafeSlow(SCRATCH_BYTES);
+  return Buffer.from(scratch.subarray(0, scratch.write(text)));
 }

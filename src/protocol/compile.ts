@@ -51,7 +51,7 @@ export function compileSchema(
   const json = schema as JsonSchema;
   const check = blame(() => {
     if (!isObject(json)) throw new Error('it must be a JSON Schema object or a Standard Schema');
-    requirePlain(json, new Set());
+    requirePlain(json);
     if (validator === false) return undefined;
     if (!validator) {
       throw new Error("nothing would check it. Import from 'mcp-keel', pass `validator`, or use a Standard Schema");
@@ -118,16 +118,19 @@ function standardSchema(
   };
 }
 
+/** A schema that holds itself gets this deep at once. */
+const DEEPEST_SCHEMA = 2000;
+
 /** Throws for a part of a JSON Schema whose checks are code, since they would be lost when it is written as JSON. */
-function requirePlain(part: unknown, seen: Set<unknown>): void {
-  if ((typeof part !== 'object' && typeof part !== 'function') || part === null || seen.has(part)) return;
-  seen.add(part);
+function requirePlain(part: unknown, depth = 0): void {
+  if ((typeof part !== 'object' && typeof part !== 'function') || part === null) return;
+  if (depth > DEEPEST_SCHEMA) throw new Error('it is not JSON, or is nested too deeply');
   // What `z.toJSONSchema` gives is a JSON Schema, though it is a Standard Schema too.
   if ('~standard' in part && !('$schema' in part))
     throw new Error('it holds a Standard Schema as a member. Make the whole one, as with z.object({ … })');
   if ('~refine' in part)
     throw new Error('it holds a TypeBox Refine, which nothing would run. Check that in the handler');
-  for (const member of Object.values(part)) requirePlain(member, seen);
+  for (const key in part) requirePlain((part as JsonObject)[key], depth + 1);
 }
 
 const MAX_ISSUES = 5;

@@ -104,20 +104,12 @@ export class Round implements Asking {
     if (questions.length === 0 && state === undefined) {
       throw new TypeError('needInput() needs an open question, or state to come back with');
     }
-    const answers = new Map(Object.entries(this.#carried.answers));
-    const shown = new Map(Object.entries(this.#carried.shown ?? {}).filter(([key]) => answers.has(key)));
-    for (const [key, answer, question] of this.#taken) {
-      answers.set(key, answer);
-      if (!shown.has(key)) shown.set(key, fingerprint(question));
-    }
-    for (const [key, question] of questions) {
-      answers.delete(key);
-      shown.set(key, fingerprint(question));
-    }
+    const shown = questions.map(([key, question]): [string, unknown] => [key, fingerprint(question)]);
+    const answers = this.#answersThatStand(shown);
     return {
       resultType: 'input_required',
       inputRequests: questions.length > 0 ? Object.fromEntries(questions) : undefined,
-      [CARRIED as symbol]: { answers: Object.fromEntries(answers), shown: Object.fromEntries(shown), state },
+      [CARRIED as symbol]: { answers, shown: Object.fromEntries(shown), state },
     };
   }
 
@@ -148,6 +140,21 @@ export class Round implements Asking {
     // On a synchronous pipe, the peer may have gone while it was being written.
     if (job.abortReason) job.cancelChildren(job.abortReason);
     return answer;
+  }
+
+  /** The answers to carry on: all but those whose question is asked again. Their fingerprints are added to `shown`. */
+  #answersThatStand(shown: [string, unknown][]): JsonObject {
+    const { answers: earlier, shown: shownEarlier = {} } = this.#carried;
+    if (this.#taken.length === 0 && Object.keys(earlier).length === 0) return {};
+    const answers = new Map(Object.entries(earlier));
+    const prints = new Map(Object.entries(shownEarlier).filter(([key]) => answers.has(key)));
+    for (const [key, answer, question] of this.#taken) {
+      answers.set(key, answer);
+      if (!prints.has(key)) prints.set(key, fingerprint(question));
+    }
+    for (const [key] of this.#questions) answers.delete(key);
+    shown.push(...[...prints].filter(([key]) => answers.has(key)));
+    return Object.fromEntries(answers);
   }
 
   #formOf(key: string, schema: Schema): { form: CompiledSchema; json: JsonObject } {
