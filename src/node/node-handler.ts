@@ -37,8 +37,8 @@ type FrameworkRequest = IncomingMessage & { body?: unknown; originalUrl?: string
 
 /** Events leave early once there is this much, so that the backlog shows how far behind the client is. */
 const FLUSH_LENGTH = 16_384;
-/** Node copies text to join it to the head, which is the quickest way only for a short body. */
 const SHORT_BODY = 8192;
+const LARGE_BODY = 262_144;
 
 /** A request of `node:http`, for an `HttpEndpoint`. `patience` is how long a finished response may lie unread. */
 export class NodeIo implements HttpIo<IncomingMessage> {
@@ -89,11 +89,13 @@ export class NodeIo implements HttpIo<IncomingMessage> {
 
   respond(status: number, headers: string[], body: string): void {
     if (this.#response.headersSent) return;
-    const bytes = body.length > SHORT_BODY ? utf8Of(body) : undefined;
+    // For text beyond Latin-1, measuring takes as long as encoding, so one pass does both.
+    const bytes = body.length > SHORT_BODY && /[\u0100-\uffff]/.test(body) ? utf8Of(body) : undefined;
     const length = bytes?.length ?? Buffer.byteLength(body);
     if (status !== 204) headers.push('content-length', `${length}`);
-    // ASCII needs no encoding.
-    this.#writeHead(status, headers).end(bytes ?? body, length === body.length ? 'latin1' : 'utf8');
+    // ASCII needs no encoding. Node copies text to join it to the head, which for a large body costs more than a buffer.
+    const encoding = length === body.length ? 'latin1' : 'utf8';
+    this.#writeHead(status, headers).end(bytes ?? (length > LARGE_BODY ? Buffer.from(body, encoding) : body), encoding);
     this.#bound();
   }
 
