@@ -173,7 +173,8 @@ export class LiveSessions {
       const [, uri, watched] = news;
       const watch = this.#streams.get(key)?.watch;
       // The client was told that it is subscribed before the news got here, and the resource may have changed since.
-      if (watch?.watchResource(uri, watched) && watched) watch.catchUp(uri);
+      watch?.watchResource(uri, watched);
+      if (watched) watch?.catchUp(uri);
     } else if (this.#apply(key, news) && news[0] === 'answer') {
       this.#replicas.announce(RECEIPT, callName(key, news[1].id as string));
     }

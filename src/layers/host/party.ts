@@ -45,7 +45,7 @@ export interface Party {
   /** @internal The client shows pages, and does not say which of its calls are theirs. It heeds `visibility` itself. */
   showsPages?: boolean | undefined;
   /** @internal */ backchannel?: Backchannel | undefined;
-  /** @internal Tells one handshake-era client with roots from another of the same caller. */
+  /** Tells one handshake-era client with roots from another of the same caller. */
   session?: unknown;
   /** @internal An in-process server is to check `scopes` even though there is no caller. */
   checksScopes?: boolean | undefined;
