@@ -49,6 +49,7 @@ export class LiveSessions {
   /** Made on first use: some runtimes give no randomness while a module loads. */
   #replicaName: string | undefined;
   #lastId = 0;
+  #isClosed = false;
 
   constructor(state: EndpointState, replicas: Replicas) {
     const { env, limits } = state;
@@ -145,7 +146,9 @@ export class LiveSessions {
       received = () => resolve(true);
       this.#awaitedReceipts.set(name, waiting.add(received));
       Promise.resolve(this.#replicas.tell(NEWS, [key, ['answer', message]])).then(() => {
-        if (waiting.has(received)) cancelWait = this.#state.env.deadlines.after(RECEIPT_WAIT, () => resolve(false));
+        if (this.#isClosed) received();
+        else if (waiting.has(received))
+          cancelWait = this.#state.env.deadlines.after(RECEIPT_WAIT, () => resolve(false));
       }, reject);
     }).finally(() => {
       cancelWait();
@@ -158,6 +161,7 @@ export class LiveSessions {
   }
 
   close(): void {
+    this.#isClosed = true;
     for (const stop of this.#stopHearing) stop();
     // These answers have been passed on, and no receipt can arrive any more.
     for (const waiting of this.#awaitedReceipts.values()) for (const received of waiting) received();
