@@ -11,8 +11,8 @@ import {
 } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { folder, run } from './command.ts';
-import { clientAt, keysOf, site, tokenOf, until, worker } from './operating.ts';
+import { folder, run } from '../../unit/cli/command.ts';
+import { clientAt, keysOf, site, tokenOf, until, worker } from '../../unit/cli/operating.ts';
 
 const KEEL = { keys: keysOf('a', 'b'), tenants: { a: { allow: ['*'] }, b: { allow: ['*'] } }, audit: 'audit' };
 const READ_ONLY = { readOnly: true, only: ['word'], owner: 'ops' };

@@ -8,8 +8,8 @@ import { browserSignIn, fileStore } from 'mcp-keel/oauth/node';
 import { describe, expect, test } from 'vitest';
 import { approve, startIssuer } from '../../support/auth/issuer.ts';
 import { connectTo, listen, startNotes, whoami } from '../../support/auth/servers.ts';
-import { CLI, HANDSHAKE, MODERN, run } from './command.ts';
-import { clientAt, keysOf, site, tokenOf, until, worker } from './operating.ts';
+import { CLI, HANDSHAKE, MODERN, run } from '../../unit/cli/command.ts';
+import { clientAt, keysOf, site, tokenOf, until, worker } from '../../unit/cli/operating.ts';
 
 const TENANTS = { ro: { allow: ['w_word', 'w_hold'] }, rw: { allow: ['*'] } };
 const post = (url: string, headers = {}) => fetch(url, { method: 'POST', headers });

@@ -5,7 +5,7 @@ import fc from 'fast-check';
 import { Client, connectInMemory, Server } from 'mcp-keel';
 import { createBridge, createGateway, Host } from 'mcp-keel/host';
 import { expect, it } from 'vitest';
-import { INFO, NEW, OLD, pipeTo, until } from './support.ts';
+import { INFO, NEW, OLD, pipeTo, until } from '../../unit/layers/host/support.ts';
 
 /** Two tenants have a caller of one id, and one is the local user. */
 const CALLERS = [{ id: 'ann', tenant: 'a' }, { id: 'bob', tenant: 'a' }, { id: 'ann', tenant: 'b' }, undefined];
